@@ -1,0 +1,1 @@
+//! Assembly sources and objects in and out of portwise.

@@ -1,0 +1,1 @@
+//! Runs and times code on the host, under QEMU or on a remote board.

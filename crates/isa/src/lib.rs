@@ -1,0 +1,20 @@
+//! What code means: instructions over physical or virtual registers, what they read, write and
+//! compute, and the functions and programs made of them. Nothing here knows about timing.
+
+pub mod arm;
+mod declarations;
+mod effects;
+mod function;
+mod instruction;
+mod operand;
+mod program;
+mod register;
+pub mod x86;
+
+pub use declarations::{Declarations, Scratch};
+pub use effects::{Effects, Flags, Flow, MemoryUse, RegisterUse, Slot};
+pub use function::{Function, Label, Region};
+pub use instruction::{Architecture, Encoding, Instruction, Opcode, Origin, Syntax};
+pub use operand::{Address, Operand, Relocation, Symbol, Target};
+pub use program::{Constant, Program};
+pub use register::{Register, RegisterClass, RegisterId};

@@ -1,0 +1,34 @@
+//! x86-64, on top of `iced-x86`'s tables.
+
+mod convert;
+mod effects;
+mod forms;
+mod registers;
+mod text;
+
+pub use convert::{encoded_length, from_iced, to_iced};
+pub(crate) use effects::effects;
+pub use forms::instruction;
+pub use iced_x86::{Code, Mnemonic};
+pub use registers::*;
+pub(crate) use text::text;
+
+/// An encoding form, with the prefixes that change its meaning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Opcode {
+    pub code: Code,
+    pub lock: bool,
+    pub repeat: bool,
+    pub repeat_not_equal: bool,
+}
+
+impl From<Code> for Opcode {
+    fn from(code: Code) -> Self {
+        Self {
+            code,
+            lock: false,
+            repeat: false,
+            repeat_not_equal: false,
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Field arithmetic and ladders as programs over virtual registers.

@@ -1,0 +1,1 @@
+//! Port-level models of processor cores, as data files.

@@ -1,0 +1,1 @@
+//! The result types of portwise, and their text, plots and HTML.

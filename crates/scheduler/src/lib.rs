@@ -1,0 +1,1 @@
+//! Instruction scheduling, register allocation and the search over both.

@@ -1,0 +1,1 @@
+//! Cycle-level out-of-order and in-order pipelines.

@@ -1,0 +1,1 @@
+//! Proofs about code: equivalence, limb bounds and secret independence.
