@@ -1,5 +1,9 @@
 //! ARMv7 with NEON.
 
+mod semantics;
+
+pub(crate) use semantics::execute;
+
 use crate::{Effects, Operand, Register};
 
 /// An operation with its condition and data type.

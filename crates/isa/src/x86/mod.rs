@@ -4,6 +4,7 @@ mod convert;
 mod effects;
 mod forms;
 mod registers;
+mod semantics;
 mod text;
 
 pub use convert::{encoded_length, from_iced, to_iced};
@@ -11,6 +12,7 @@ pub(crate) use effects::effects;
 pub use forms::instruction;
 pub use iced_x86::{Code, Mnemonic};
 pub use registers::*;
+pub(crate) use semantics::execute;
 pub(crate) use text::text;
 
 /// An encoding form, with the prefixes that change its meaning.
