@@ -1,1 +1,25 @@
-fn main() {}
+//! The `portwise` command: parse, call, print.
+
+// Commands that use the shared helpers arrive one by one.
+#![allow(dead_code)]
+
+mod arguments;
+mod cli;
+mod commands;
+mod error;
+mod files;
+mod output;
+mod progress;
+
+use std::process::ExitCode;
+
+use output::Status;
+
+fn main() -> ExitCode {
+    let result = cli::parse().run().and_then(output::Outcome::print);
+    let status = result.unwrap_or_else(|error| {
+        output::print_error(&error);
+        Status::BadInput
+    });
+    ExitCode::from(status as u8)
+}

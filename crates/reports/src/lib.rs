@@ -1,1 +1,27 @@
 //! The result types of portwise, and their text, plots and HTML.
+//!
+//! The types are plain data, and their serialised form is the JSON of the command line. Text holds
+//! ANSI styles, which the printer strips where they are not wanted.
+
+mod diagnostic;
+mod measurement;
+mod prediction;
+mod report;
+mod reproduction;
+mod schedule;
+pub mod style;
+mod table;
+mod text;
+mod verification;
+
+pub use diagnostic::{Diagnostic, Location};
+pub use measurement::Measurement;
+pub use prediction::{
+    Bounds, ChainLink, InstructionPressure, Occupancy, Ports, Prediction, Timeline, TimelineRow,
+    WhatIf,
+};
+pub use report::{Region, Regions, Report, json};
+pub use reproduction::{Basis, Figure, KernelStep, Reproduction, SharedSecret, TradePoint};
+pub use schedule::{MeasuredChange, Schedule};
+pub use table::{Align, Cell, Table};
+pub use verification::{Verdict, Verification};

@@ -1,0 +1,61 @@
+//! Results as text for a terminal: the answer first, within 100 columns.
+
+mod measurement;
+mod prediction;
+mod reproduction;
+mod schedule;
+mod verification;
+
+use crate::style::{self, paint, paragraph, printable, shorten};
+use crate::{Bounds, Region};
+
+/// Labels at the start of a line are padded to this width.
+const LABEL: usize = 12;
+
+/// A figure with two decimals, or one from 100 up, where the second would be noise.
+pub(crate) fn figure(value: f64) -> String {
+    let decimals = if value.abs() < 99.995 { 2 } else { 1 };
+    format!("{value:.decimals$}")
+}
+
+/// `name: answer`, with the name cut to leave room.
+fn headline(region: &Region, answer_style: style::Style, answer: &str, rest: &str) -> String {
+    let room = style::WIDTH.saturating_sub(answer.chars().count() + rest.chars().count() + 2);
+    let name = shorten(&printable(&region.name), room.max(LABEL));
+    format!(
+        "{name}: {}{}\n",
+        paint(answer_style, answer),
+        printable(rest)
+    )
+}
+
+fn labelled(label: &str, text: &str) -> String {
+    paragraph(&format!("{label:LABEL$}"), style::STRONG, text)
+}
+
+fn notes(notes: &[String]) -> String {
+    notes.iter().map(|note| labelled("Note", note)).collect()
+}
+
+/// The region's size and place, as in "8 instructions in sum, at sum.s:12".
+pub(crate) fn whereabouts(region: &Region) -> String {
+    let mut text = style::count(region.instructions, "instruction");
+    if let Some(symbol) = region.symbol.as_ref().filter(|&name| *name != region.name) {
+        text += &format!(" in {}", shorten(symbol, 60));
+    }
+    if let (Some(file), Some(line)) = (&region.file, region.line) {
+        let name = file.rsplit('/').next().unwrap_or(file);
+        text += &format!(", from {name}:{line}");
+    }
+    text
+}
+
+pub(crate) fn bounds(bounds: &Bounds) -> String {
+    let [ports, front_end, latency] = [bounds.ports, bounds.front_end, bounds.latency].map(figure);
+    format!("ports {ports}, front end {front_end}, latency {latency}")
+}
+
+fn sections(parts: impl IntoIterator<Item = String>) -> String {
+    let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
+    parts.join("\n")
+}

@@ -1,0 +1,42 @@
+//! The top of the command line.
+
+use std::ffi::OsString;
+
+use clap::Parser;
+
+use crate::commands::Command;
+
+const EXAMPLES: &str = "\
+Examples:
+  portwise predict loop.s --cpu haswell    cycles per iteration, and why
+  portwise schedule loop.s -o faster.s     write the file again with a faster loop
+  portwise verify loop.s faster.s          prove that the two compute the same
+  portwise measure faster.s                time the loop on this machine
+
+Exit codes: 0 done or equivalent, 1 different or a check failed, 2 bad input, 3 undecided.";
+
+/// Predict, reschedule, verify and measure hot loops in x86-64 and ARMv7 NEON assembly
+#[derive(Debug, Parser)]
+#[command(name = "portwise", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// The command that the user asked for. Bad usage ends the process with status 2.
+pub fn parse() -> Command {
+    Cli::parse_from(with_two_dashes(std::env::args_os())).command
+}
+
+/// Respells llvm-mca's options, which have one dash, as ours.
+fn with_two_dashes(arguments: impl Iterator<Item = OsString>) -> impl Iterator<Item = OsString> {
+    let mut options_ended = false;
+    arguments.map(move |argument| {
+        options_ended |= argument == "--";
+        let text = argument.to_str().unwrap_or_default();
+        match text.split('=').next() {
+            Some("-mcpu" | "-timeline" | "-json") if !options_ended => format!("-{text}").into(),
+            _ => argument,
+        }
+    })
+}

@@ -1,0 +1,21 @@
+//! One file for each command: its `Args`, and a `run` that joins the crates and fills a result.
+
+mod completions;
+
+use clap::Subcommand;
+
+use crate::error::Result;
+use crate::output::Outcome;
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    Completions(completions::Args),
+}
+
+impl Command {
+    pub fn run(self) -> Result<Outcome> {
+        match self {
+            Self::Completions(args) => completions::run(&args),
+        }
+    }
+}

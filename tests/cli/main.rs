@@ -1,0 +1,6 @@
+//! The program as a user meets it. One binary, because linking is slow; one module for each topic.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod usage;
