@@ -119,24 +119,27 @@ pub(super) fn accessed_address(mnemonic: Mnemonic, written: &Address, bytes: u32
     }
 }
 
-fn add_memory(effects: &mut Effects, opcode: Opcode, operands: &[Operand]) {
+pub(super) fn required_alignment(mnemonic: Mnemonic, address: &Address) -> u32 {
     use Mnemonic::{Ldr, Ldrb, Ldrh, Ldrsb, Ldrsh, Str, Strb, Strh};
+    match mnemonic {
+        Ldr | Ldrb | Ldrh | Ldrsb | Ldrsh | Str | Strb | Strh => 1,
+        _ if mnemonic.structure_size().is_some() => address.mode.alignment.max(1).into(),
+        _ => 4,
+    }
+}
+
+fn add_memory(effects: &mut Effects, opcode: Opcode, operands: &[Operand]) {
     let mnemonic = opcode.mnemonic;
     if !mnemonic.is_load() && !mnemonic.is_store() {
         return;
     }
     let bytes = transfer_bytes(opcode, operands);
-    let may_be_unaligned = mnemonic.structure_size().is_some()
-        || matches!(
-            mnemonic,
-            Ldr | Ldrb | Ldrh | Ldrsb | Ldrsh | Str | Strb | Strh
-        );
     let mut access = MemoryUse {
         address: Address::based(SP, first_offset(mnemonic, bytes)),
         bytes,
         reads: mnemonic.is_load(),
         writes: mnemonic.is_store(),
-        alignment: if may_be_unaligned { 1 } else { 4 },
+        alignment: 4,
         operand: None,
     };
     let named = (0..)
@@ -144,7 +147,7 @@ fn add_memory(effects: &mut Effects, opcode: Opcode, operands: &[Operand]) {
         .find_map(|(position, operand)| Some((position, operand.address()?)));
     if let Some((position, address)) = named {
         access.address = accessed_address(mnemonic, address, bytes);
-        access.alignment = access.alignment.max(address.mode.alignment.into());
+        access.alignment = required_alignment(mnemonic, address);
         access.operand = Some(position);
         // An address cannot express an index that is shifted right or rotated.
         if access.address.index.is_some() && matches!(operands, [.., Operand::Shift(_)]) {
