@@ -1,0 +1,151 @@
+//! Decodes ARM and Thumb-2 instructions.
+//!
+//! Capstone turns bytes into text and `isa` reads that text, because Capstone's own account of
+//! operands is often wrong. An instruction that `isa` does not know is kept, as an opaque one.
+
+use std::collections::VecDeque;
+
+use capstone::Capstone;
+use capstone::arch::BuildsCapstone;
+use capstone::arch::arm::ArchMode;
+use portwise_isa::arm::{self, Mnemonic, WriteBack};
+use portwise_isa::{Address, Encoding, Instruction, Opcode, Operand, Symbol};
+
+/// One instruction, whose reference the loader has yet to name.
+pub(crate) struct Decoded {
+    pub(crate) instruction: Instruction,
+    pub(crate) length: usize,
+    /// The address that a direct branch goes to, or that a pc-relative operand means.
+    pub(crate) reference: Option<u64>,
+}
+
+/// Decodes one run of ARM or Thumb code in address order.
+pub(crate) struct Decoder {
+    capstone: Capstone,
+    is_thumb: bool,
+    /// The rest of an IT block, which Capstone gets right only when it sees the block whole.
+    pending: VecDeque<(u64, Decoded)>,
+}
+
+impl Decoder {
+    pub(crate) fn new(is_thumb: bool) -> Result<Self, capstone::Error> {
+        let mode = if is_thumb {
+            ArchMode::Thumb
+        } else {
+            ArchMode::Arm
+        };
+        Ok(Self {
+            capstone: Capstone::new().arm().mode(mode).build()?,
+            is_thumb,
+            pending: VecDeque::new(),
+        })
+    }
+
+    /// The instruction at the start of `bytes`, unless they hold none.
+    pub(crate) fn decode(&mut self, bytes: &[u8], address: u64) -> Option<Decoded> {
+        if self.pending.front().is_none_or(|(at, _)| *at != address) {
+            let count = 1 + self.it_block_length(bytes);
+            let run = self.capstone.disasm_count(bytes, address, count).ok()?;
+            let decoded = run.iter().map(|each| (each.address(), self.convert(each)));
+            self.pending = decoded.collect();
+        }
+        self.pending.pop_front().map(|(_, decoded)| decoded)
+    }
+
+    fn it_block_length(&self, bytes: &[u8]) -> usize {
+        match bytes {
+            [mask, 0xbf, ..] if self.is_thumb => {
+                4usize.saturating_sub(mask.trailing_zeros() as usize)
+            }
+            _ => 0,
+        }
+    }
+
+    fn convert(&self, raw: &capstone::Insn) -> Decoded {
+        let parts = [raw.mnemonic(), raw.op_str()].map(Option::unwrap_or_default);
+        let text = parts.join(" ");
+        let known = arm::parse(&text).ok().filter(is_ordinary);
+        let mut instruction = known.unwrap_or_else(|| unknown(text.trim()));
+        if let Opcode::Arm(opcode) = &mut instruction.opcode {
+            opcode.is_thumb = self.is_thumb;
+        }
+        let counter = raw.address() + if self.is_thumb { 4 } else { 8 };
+        let reference = branch_target(&instruction).or_else(|| {
+            let offset = take_relative_offset(&mut instruction)?;
+            Some((counter & !3).wrapping_add_signed(offset))
+        });
+        instruction.encoding = Some(Encoding {
+            address: raw.address(),
+            bytes: raw.bytes().to_vec(),
+        });
+        Decoded {
+            instruction,
+            length: raw.len(),
+            reference,
+        }
+    }
+}
+
+/// Rules out the forms of known mnemonics that `isa` cannot express: an immediate with a rotation
+/// of its own, and VFP's fixed-point conversions, whose source must be their destination.
+fn is_ordinary(instruction: &Instruction) -> bool {
+    use Mnemonic::{Bfc, Bfi, Sbfx, Ubfx, Vcvt};
+    let Some(opcode) = arm::opcode_of(instruction) else {
+        return false;
+    };
+    match (opcode.mnemonic, &instruction.operands[..]) {
+        (Bfc | Bfi | Sbfx | Ubfx, _) => true,
+        (Vcvt, [Operand::Register(to), _, _]) => {
+            let widths = [opcode.data_type, opcode.source_type].map(|each| Some(each?.bits));
+            to.bytes > 4 && widths == [Some(32); 2]
+        }
+        (_, operands) => !matches!(operands, [.., Operand::Immediate(_), Operand::Immediate(_)]),
+    }
+}
+
+fn unknown(text: &str) -> Instruction {
+    let operands = vec![Operand::Symbol(Symbol::named(text))];
+    Instruction::new(Opcode::Arm(Mnemonic::Unknown.into()), operands)
+}
+
+fn branch_target(instruction: &Instruction) -> Option<u64> {
+    let number = instruction.target()?.name.trim_start_matches('#');
+    match number.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => number.parse().ok(),
+    }
+}
+
+/// Replaces an offset from the program counter with a placeholder for the symbol that it means.
+fn take_relative_offset(instruction: &mut Instruction) -> Option<i64> {
+    let Opcode::Arm(opcode) = &mut instruction.opcode else {
+        return None;
+    };
+    let (kept, offset) = match (opcode.mnemonic, &instruction.operands[..]) {
+        (Mnemonic::Adr, [_, Operand::Immediate(offset)]) => (1, *offset),
+        (
+            Mnemonic::Add | Mnemonic::Sub,
+            [_, Operand::Register(arm::PC), Operand::Immediate(by)],
+        ) if !opcode.sets_flags => {
+            let offset = if opcode.mnemonic == Mnemonic::Sub {
+                -by
+            } else {
+                *by
+            };
+            opcode.mnemonic = Mnemonic::Adr;
+            (1, offset)
+        }
+        (_, [before @ .., Operand::Memory(address)])
+            if address.base == Some(arm::PC)
+                && address.index.is_none()
+                && address.mode.write_back == WriteBack::None =>
+        {
+            (before.len(), address.displacement)
+        }
+        _ => return None,
+    };
+    let placeholder = Address::of_symbol(Symbol::named("."), 0);
+    instruction.operands.truncate(kept);
+    instruction.operands.push(placeholder.into());
+    Some(offset)
+}
