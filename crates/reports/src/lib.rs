@@ -4,7 +4,9 @@
 //! ANSI styles, which the printer strips where they are not wanted.
 
 mod diagnostic;
+mod html;
 mod measurement;
+mod plot;
 mod prediction;
 mod report;
 mod reproduction;
@@ -16,9 +18,10 @@ mod verification;
 
 pub use diagnostic::{Diagnostic, Location};
 pub use measurement::Measurement;
+pub use plot::{Plot, PlotError};
 pub use prediction::{
-    Bounds, ChainLink, InstructionPressure, Occupancy, Ports, Prediction, Timeline, TimelineRow,
-    WhatIf,
+    Bounds, ChainLink, InstructionPressure, Occupancy, Ports, Prediction, Predictions, Timeline,
+    TimelineRow, WhatIf,
 };
 pub use report::{Region, Regions, Report, json};
 pub use reproduction::{Basis, Figure, KernelStep, Reproduction, SharedSecret, TradePoint};

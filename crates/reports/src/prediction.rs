@@ -4,6 +4,27 @@ use serde::{Serialize, Serializer};
 
 use crate::Region;
 
+/// The result of `predict`: each region on each core.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Predictions {
+    /// One list for each region, with one prediction for each core. JSON has them in one list.
+    #[serde(serialize_with = "flattened")]
+    pub regions: Vec<Vec<Prediction>>,
+    /// The text lists every region and instruction rather than summarising them.
+    #[serde(skip)]
+    pub in_full: bool,
+}
+
+fn flattened<S: Serializer>(lists: &[Vec<Prediction>], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(lists.iter().flatten())
+}
+
+impl Predictions {
+    pub fn all(&self) -> impl Iterator<Item = &Prediction> {
+        self.regions.iter().flatten()
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Prediction {
     #[serde(flatten)]
@@ -28,6 +49,28 @@ pub struct Prediction {
     #[serde(skip)]
     pub occupancy: Option<Occupancy>,
 }
+
+impl Prediction {
+    /// The positions of the ports that get any work.
+    pub(crate) fn used_ports(&self) -> Vec<usize> {
+        let ports = &self.ports.0;
+        (0..ports.len())
+            .filter(|&port| ports[port].1 >= NEGLIGIBLE)
+            .collect()
+    }
+
+    /// For each instruction, whether it is on the critical chain.
+    pub(crate) fn chain_members(&self) -> Vec<bool> {
+        let mut members = vec![false; self.pressure.len()];
+        for link in &self.critical_chain {
+            members[link.instruction] = true;
+        }
+        members
+    }
+}
+
+/// A figure that would print as 0.00.
+pub(crate) const NEGLIGIBLE: f64 = 0.005;
 
 /// The cycles that each resource alone would need.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -57,8 +100,15 @@ impl Serialize for Ports {
 pub struct InstructionPressure {
     pub line: Option<u32>,
     pub text: String,
+    pub mnemonic: String,
     /// µops on each port, in the order of [`Prediction::ports`].
     pub ports: Vec<f64>,
+}
+
+impl InstructionPressure {
+    pub(crate) fn line_text(&self) -> String {
+        self.line.map(|line| line.to_string()).unwrap_or_default()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

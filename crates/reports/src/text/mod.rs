@@ -1,9 +1,12 @@
 //! Results as text for a terminal: the answer first, within 100 columns.
 
 mod measurement;
+mod overview;
 mod prediction;
+mod pressure;
 mod reproduction;
 mod schedule;
+mod timeline;
 mod verification;
 
 use crate::style::{self, paint, paragraph, printable, shorten};
@@ -58,4 +61,24 @@ pub(crate) fn bounds(bounds: &Bounds) -> String {
 fn sections(parts: impl IntoIterator<Item = String>) -> String {
     let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
     parts.join("\n")
+}
+
+/// The change from `before` to `after`, as in "-4.2%".
+pub(crate) fn change(before: f64, after: f64) -> String {
+    if figure(before) == figure(after) || before <= 0.0 {
+        return "no change".to_owned();
+    }
+    format!("{:+.1}%", (after / before - 1.0) * 100.0)
+}
+
+fn heading(title: &str, remark: &str) -> String {
+    format!(
+        "{} {}\n",
+        paint(style::STRONG, title),
+        paint(style::FAINT, remark)
+    )
+}
+
+fn hint(text: &str) -> String {
+    paint(style::FAINT, text) + "\n"
 }

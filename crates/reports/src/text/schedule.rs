@@ -1,4 +1,4 @@
-use super::{bounds, figure, headline, labelled, notes, sections, whereabouts};
+use super::{bounds, change, figure, headline, labelled, notes, sections, whereabouts};
 use crate::{Regions, Report, Schedule, style};
 
 impl Report for Regions<Schedule> {
@@ -11,19 +11,12 @@ fn describe(schedule: &Schedule) -> String {
     let region = &schedule.region;
     let (before, after) = (schedule.cycles_before, schedule.cycles_after);
     let answer = format!("{} -> {} cycles", figure(before), figure(after));
-    let (answer_style, change) = if figure(before) == figure(after) {
-        (style::STRONG, "no gain".to_owned())
+    let answer_style = if after < before {
+        style::GOOD
     } else {
-        let answer_style = if after < before {
-            style::GOOD
-        } else {
-            style::BAD
-        };
-        (
-            answer_style,
-            format!("{:+.1}%", (after / before - 1.0) * 100.0),
-        )
+        style::STRONG
     };
+    let change = change(before, after);
     let rest = format!(" per iteration ({change}), predicted for {}", region.cpu);
     let mut text = headline(region, answer_style, &answer, &rest);
     if let Some(measured) = schedule.measured {
@@ -32,12 +25,7 @@ fn describe(schedule: &Schedule) -> String {
         let line = format!("{before} -> {after} cycles on hardware, a ratio of {ratio:.3}");
         text += &labelled("Measured", &line);
     }
-    let verified = if schedule.verified {
-        "equivalent to the input"
-    } else {
-        "no"
-    };
-    text += &labelled("Verified", verified);
+    text += &labelled("Verified", schedule.verdict());
     text += &labelled("Limit", &schedule.limit);
     text += &labelled("Bounds", &bounds(&schedule.bounds));
     let idle = |(port, slots): &(String, f64)| format!("{port}={slots:.1}");
@@ -53,4 +41,14 @@ fn describe(schedule: &Schedule) -> String {
         text += &labelled("Written to", output);
     }
     text + &notes(&schedule.notes)
+}
+
+impl Schedule {
+    pub(crate) fn verdict(&self) -> &'static str {
+        if self.verified {
+            "equivalent to the input"
+        } else {
+            "no"
+        }
+    }
 }

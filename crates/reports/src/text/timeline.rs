@@ -1,0 +1,97 @@
+//! The timeline, in blocks that each show as many cycles as fit a line.
+
+use super::{heading, hint};
+use crate::style::{self, paint, printable, shorten};
+use crate::{Prediction, TimelineRow};
+
+const CYCLES_ABREAST: u64 = 50;
+/// Room for `iteration:line`.
+const MARGIN: usize = 10;
+const TEXT_WIDTH: usize = style::WIDTH - MARGIN - CYCLES_ABREAST as usize - 2;
+
+pub(super) fn describe(prediction: &Prediction) -> String {
+    let Some(timeline) = &prediction.timeline else {
+        return String::new();
+    };
+    let mut text = heading(
+        "Timeline",
+        "(iteration:line, then one column for each cycle)",
+    );
+    text +=
+        &hint("  I issued, = waiting, e executing, E last cycle, - done, R retired, < > goes on");
+    let mut rows = timeline.rows.as_slice();
+    while !rows.is_empty() {
+        let (block, rest) = rows.split_at(block_length(rows));
+        let first_cycle = first_cycle(block);
+        text += &ruler(first_cycle);
+        text.extend(block.iter().map(|row| line(prediction, row, first_cycle)));
+        rows = rest;
+    }
+    text
+}
+
+/// How many rows, from the first, execute within one window. Their waiting may stick out.
+fn block_length(rows: &[TimelineRow]) -> usize {
+    let (mut first, mut last) = (u64::MAX, 0);
+    let fits = |row: &&TimelineRow| {
+        (first, last) = (
+            first.min(row.started),
+            last.max(row.finished.max(row.started)),
+        );
+        last - first < CYCLES_ABREAST - 2
+    };
+    rows.iter().take_while(fits).count().max(1)
+}
+
+/// The earliest cycle that still leaves all execution in view.
+fn first_cycle(block: &[TimelineRow]) -> u64 {
+    let least = |cycle: fn(&TimelineRow) -> u64| block.iter().map(cycle).min().unwrap_or(0);
+    let last = block.iter().map(|row| row.finished).max().unwrap_or(0);
+    let needed = (last + 2).saturating_sub(CYCLES_ABREAST);
+    least(|row| row.issued).max(needed.min(least(|row| row.started.saturating_sub(1))))
+}
+
+fn ruler(first_cycle: u64) -> String {
+    let marks = (first_cycle..first_cycle + CYCLES_ABREAST).step_by(10);
+    let marks: String = marks.map(|cycle| format!("{cycle:<10}")).collect();
+    hint(format!("{:MARGIN$}{marks}", "").trim_end())
+}
+
+fn line(prediction: &Prediction, row: &TimelineRow, first_cycle: u64) -> String {
+    let instruction = &prediction.pressure[row.instruction];
+    let last_cycle = first_cycle + CYCLES_ABREAST - 1;
+    let mark = |cycle| match stage(row, cycle) {
+        Some(_) if cycle == first_cycle && row.issued < cycle => '<',
+        Some(_) if cycle == last_cycle && row.retired > cycle => '>',
+        Some(mark) => mark,
+        None if (cycle - first_cycle) % 10 == 0 => '.',
+        None => ' ',
+    };
+    let marks: String = (first_cycle..=last_cycle).map(mark).collect();
+    let number = instruction
+        .line
+        .map_or(row.instruction + 1, |line| line as usize);
+    let place = shorten(&format!("  {}:{number}", row.iteration), MARGIN);
+    let text = shorten(&printable(&instruction.text), TEXT_WIDTH);
+    let mut line = format!(
+        "{}{marks}  {text}\n",
+        paint(style::FAINT, format!("{place:MARGIN$}"))
+    );
+    if let Some(stall) = &row.stall {
+        let indent = " ".repeat(MARGIN);
+        line += &style::paragraph(&format!("{indent}stall: "), style::NOTABLE, stall);
+    }
+    line
+}
+
+fn stage(row: &TimelineRow, cycle: u64) -> Option<char> {
+    Some(match cycle {
+        _ if cycle < row.issued || cycle > row.retired.max(row.finished) => return None,
+        _ if (row.started..row.finished).contains(&cycle) && cycle + 1 == row.finished => 'E',
+        _ if (row.started..row.finished).contains(&cycle) => 'e',
+        _ if cycle == row.issued => 'I',
+        _ if cycle == row.retired => 'R',
+        _ if cycle < row.started => '=',
+        _ => '-',
+    })
+}
