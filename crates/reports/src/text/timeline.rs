@@ -64,7 +64,7 @@ fn line(prediction: &Prediction, row: &TimelineRow, first_cycle: u64) -> String 
         Some(_) if cycle == first_cycle && row.issued < cycle => '<',
         Some(_) if cycle == last_cycle && row.retired > cycle => '>',
         Some(mark) => mark,
-        None if (cycle - first_cycle) % 10 == 0 => '.',
+        None if (cycle - first_cycle).is_multiple_of(10) => '.',
         None => ' ',
     };
     let marks: String = (first_cycle..=last_cycle).map(mark).collect();
