@@ -2,6 +2,7 @@
 //! compute, and the functions and programs made of them. Nothing here knows about timing.
 
 pub mod arm;
+pub mod contract;
 mod declarations;
 mod effects;
 mod function;

@@ -1,0 +1,166 @@
+//! What a kernel is, before and after it is built.
+
+use portwise_isa::contract::Contract;
+use portwise_isa::{Architecture, Program};
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+
+use crate::{Choice, Error, Options, Preset};
+
+/// A built-in kernel and the ways to build it.
+#[derive(Debug)]
+pub struct Definition {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub architecture: Architecture,
+    /// The oldest modelled core that runs it.
+    pub cpu: &'static str,
+    pub interface: &'static Interface,
+    pub choices: &'static [Choice],
+    pub presets: &'static [Preset],
+    /// The settings that are worth scheduling, the most promising first.
+    pub(crate) candidates: &'static [&'static str],
+    pub(crate) build: fn(&Definition, &Options) -> Result<Kernel, Error>,
+}
+
+impl Definition {
+    /// The C function `int f(unsigned char *q, const unsigned char *n, const unsigned char *p)`.
+    pub fn entry_point(&self) -> String {
+        format!("portwise_{}", self.name.replace('-', "_"))
+    }
+
+    /// The defaults, changed from left to right by comma-separated presets and `choice=value` pairs.
+    pub fn options(&self, settings: &str) -> Result<Options, Error> {
+        Options::parse(self.choices, self.presets, settings)
+    }
+
+    /// Every combination of choices, including those that [`Self::build`] refuses.
+    pub fn all_options(&self) -> Vec<Options> {
+        Options::all(self.choices)
+    }
+
+    /// The option sets worth searching, the most promising first, each changed by `settings`.
+    pub fn candidates(&self, settings: &str) -> Result<Vec<Options>, Error> {
+        let mut candidates = Vec::new();
+        for candidate in self.candidates {
+            let options = self.options(&format!("{candidate},{settings}"))?;
+            if !candidates.contains(&options) {
+                candidates.push(options);
+            }
+        }
+        Ok(candidates)
+    }
+
+    pub fn build(&self, options: &Options) -> Result<Kernel, Error> {
+        (self.build)(self, options)
+    }
+
+    /// The header `NAME.h` that declares the entry point.
+    pub(crate) fn header(&self) -> SourceFile {
+        let (entry, interface) = (self.entry_point(), self.interface);
+        let text = format!(
+            "#ifndef {guard}\n#define {guard}\n\n\
+             #ifdef __cplusplus\nextern \"C\" {{\n#endif\n\n\
+             /* {}.\n   Writes {} bytes to q from the {} secret bytes at n and the {} bytes at p. Returns 0. */\n\
+             int {entry}(unsigned char *q, const unsigned char *n, const unsigned char *p);\n\n\
+             #ifdef __cplusplus\n}}\n#endif\n\n#endif\n",
+            self.summary,
+            interface.result_bytes,
+            interface.scalar_bytes,
+            interface.point_bytes,
+            guard = format_args!("{}_H", entry.to_uppercase()),
+        );
+        SourceFile::new(&format!("{entry}.h"), text)
+    }
+}
+
+/// The function that a kernel computes, and how to check it.
+#[derive(Debug)]
+pub struct Interface {
+    pub result_bytes: usize,
+    pub scalar_bytes: usize,
+    pub point_bytes: usize,
+    /// Vectors from an independent source: scalar, point and result in hex, tab-separated.
+    pub(crate) known: &'static str,
+    /// A random case, with its result from plain arithmetic.
+    pub(crate) fresh: fn(&mut SmallRng) -> Vector,
+}
+
+impl Interface {
+    /// The vectors that are built in.
+    pub fn known_vectors(&self) -> Vec<Vector> {
+        let vectors = self.known.lines().map(Vector::parse);
+        vectors
+            .collect::<Option<_>>()
+            .expect("built-in vectors are well formed")
+    }
+
+    /// The random vector that `seed` stands for.
+    pub fn fresh_vector(&self, seed: u64) -> Vector {
+        (self.fresh)(&mut SmallRng::seed_from_u64(seed))
+    }
+}
+
+/// Inputs and the right result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Vector {
+    pub scalar: Vec<u8>,
+    pub point: Vec<u8>,
+    pub result: Vec<u8>,
+}
+
+impl Vector {
+    /// Reads three fields of hex: scalar, point and result.
+    pub fn parse(line: &str) -> Option<Self> {
+        let fields = line.split_whitespace().map(from_hex);
+        let [scalar, point, result] = fields.collect::<Option<Vec<_>>>()?.try_into().ok()?;
+        Some(Self {
+            scalar,
+            point,
+            result,
+        })
+    }
+}
+
+fn from_hex(text: &str) -> Option<Vec<u8>> {
+    let digit = |byte: u8| char::from(byte).to_digit(16);
+    let pairs = text.as_bytes().chunks(2);
+    pairs
+        .map(|pair| Some((digit(pair[0])? * 16 + digit(*pair.get(1)?)?) as u8))
+        .collect()
+}
+
+/// A complete function: its hot loops, and the C around them.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// The hottest first.
+    pub routines: Vec<Routine>,
+    pub sources: Vec<SourceFile>,
+}
+
+/// One assembly file's worth of a kernel.
+#[derive(Clone, Debug)]
+pub struct Routine {
+    /// The file that it is emitted as, such as `ladder.S`.
+    pub file: &'static str,
+    pub program: Program,
+    /// How often the step runs in one call of the entry point.
+    pub passes: u32,
+    pub contract: Contract,
+}
+
+/// A C file or header.
+#[derive(Clone, Debug)]
+pub struct SourceFile {
+    pub name: String,
+    pub text: String,
+}
+
+impl SourceFile {
+    pub(crate) fn new(name: &str, text: impl Into<String>) -> Self {
+        Self {
+            name: name.to_owned(),
+            text: text.into(),
+        }
+    }
+}
