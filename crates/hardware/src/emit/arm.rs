@@ -1,0 +1,183 @@
+//! ARMv7. Instructions go out as text, since each has one length in its mode.
+
+use std::sync::Arc;
+
+use portwise_isa::{Instruction, Operand, Symbol, arm};
+
+use super::{Assembly, FLAGS_OFFSET, Purpose, Symbols, VECTOR_OFFSET};
+use crate::Error;
+
+/// 192 dependent additions of one cycle each.
+pub(super) const CHAIN: &str = "\
+.syntax unified
+.arch armv7-a
+.fpu neon-vfpv4
+.arch_extension idiv
+.text
+.arm
+.globl portwise_chain
+.type portwise_chain, %function
+.balign 64
+portwise_chain:
+subs r0, r0, #1
+.rept 192
+add r1, r1, r2
+.endr
+bne portwise_chain
+bx lr";
+
+/// The thread register that user code may write, which frees `r0` when every register is in use.
+const THREAD_REGISTER: &str = "p15, 0, r0, c13, c0, 2";
+
+/// Instructions after which waiting literals are written out: `vldr` reaches 1,020 bytes.
+const LITERAL_REACH: usize = 200;
+
+fn is_thumb(code: &[Instruction]) -> bool {
+    code.iter()
+        .filter_map(arm::opcode_of)
+        .any(|opcode| opcode.is_thumb)
+}
+
+fn point(out: &mut Assembly, register: &str, symbol: &str) {
+    out.line(format_args!("movw {register}, #:lower16:{symbol}"));
+    out.line(format_args!("movt {register}, #:upper16:{symbol}"));
+}
+
+/// Loads or stores all vector registers, with `r0` pointing at the state.
+fn move_vectors(out: &mut Assembly, mnemonic: &str) {
+    for number in 0..32 {
+        let offset = VECTOR_OFFSET + 32 * (number / 2) + 8 * (number % 2);
+        out.line(format_args!("{mnemonic} d{number}, [r0, #{offset}]"));
+    }
+}
+
+pub(super) fn enter(out: &mut Assembly, name: &str, code: &[Instruction], purpose: Purpose) {
+    out.line(if is_thumb(code) {
+        ".thumb\n.thumb_func"
+    } else {
+        ".arm"
+    });
+    out.line(format_args!(
+        "{name}:\npush {{r4-r11, lr}}\nvpush {{d8-d15}}"
+    ));
+    point(out, "r0", "portwise_saved_stack");
+    out.line("str sp, [r0]");
+    point(out, "r0", "portwise_state");
+    move_vectors(out, "vldr");
+    if purpose == Purpose::Execution {
+        out.line(format_args!(
+            "ldr r1, [r0, #{FLAGS_OFFSET}]\nmsr APSR_nzcvq, r1"
+        ));
+    }
+    for number in (0..15).rev() {
+        out.line(format_args!("ldr r{number}, [r0, #{}]", 8 * number));
+    }
+}
+
+pub(super) fn leave(out: &mut Assembly, purpose: Purpose) {
+    flush_pool(out);
+    out.line(format_args!("mcr {THREAD_REGISTER}"));
+    point(out, "r0", "portwise_state");
+    for number in 1..15 {
+        out.line(format_args!("str r{number}, [r0, #{}]", 8 * number));
+    }
+    if purpose == Purpose::Execution {
+        out.line(format_args!("mrs r1, APSR\nstr r1, [r0, #{FLAGS_OFFSET}]"));
+        move_vectors(out, "vstr");
+    }
+    out.line(format_args!(
+        "mov r1, r0\nmrc {THREAD_REGISTER}\nstr r0, [r1]"
+    ));
+    // Moving a result to the integer side waits until NEON has finished.
+    out.line("vmov r0, s0");
+    point(out, "r0", "portwise_saved_stack");
+    out.line("ldr sp, [r0]\nvpop {d8-d15}\npop {r4-r11, pc}");
+}
+
+pub(super) fn start_counter(out: &mut Assembly, register: u8) {
+    point(out, &format!("r{register}"), "portwise_counter");
+    out.line(format_args!("ldr r{register}, [r{register}]"));
+}
+
+pub(super) fn count(out: &mut Assembly, register: Option<u8>, top: &str) {
+    if let Some(number) = register {
+        out.line(format_args!("subs r{number}, r{number}, #1"));
+    } else {
+        out.line("push {r0, r1}");
+        point(out, "r0", "portwise_counter");
+        out.line("ldr r1, [r0]\nsubs r1, r1, #1\nstr r1, [r0]\npop {r0, r1}");
+    }
+    out.line(format_args!("bne {top}"));
+}
+
+pub(super) fn instruction(
+    out: &mut Assembly,
+    instruction: &Instruction,
+    symbols: &Symbols,
+) -> Result<(), Error> {
+    if !out.pool.is_empty() {
+        out.pool_distance += 1;
+        // A conditional instruction may be inside a Thumb `it` block, which must stay whole.
+        if out.pool_distance > LITERAL_REACH && instruction.effects().flags_read.is_empty() {
+            flush_pool(out);
+        }
+    }
+    let mut placed = instruction.clone();
+    let is_address = instruction.effects().memory.is_empty();
+    for operand in &mut placed.operands {
+        match operand {
+            Operand::Symbol(symbol) => {
+                let address = (symbols.address)(symbol);
+                *symbol = respelt(symbol, address.to_string());
+            }
+            Operand::Memory(address) if address.pc_relative => {
+                let Some(symbol) = &address.symbol else {
+                    continue;
+                };
+                let at = (symbols.address)(symbol).wrapping_add(address.displacement);
+                if is_address && let Some(register) = instruction.operands[0].register() {
+                    // `adr` cannot reach the arena, so it costs one more instruction.
+                    let register = format!("r{}", register.number().unwrap_or(0));
+                    point(out, &register, &at.to_string());
+                    return Ok(());
+                }
+                let label = literal(out, (symbols.word)(at));
+                address.symbol = Some(respelt(symbol, label));
+                address.displacement = 0;
+            }
+            _ => {}
+        }
+    }
+    out.line(placed);
+    Ok(())
+}
+
+/// The label of a literal beside the code. Equal ones are shared, so that the pool stays in reach.
+fn literal(out: &mut Assembly, word: u64) -> String {
+    if let Some((label, _)) = out.pool.iter().find(|&&(_, each)| each == word) {
+        return label.clone();
+    }
+    let label = out.new_label();
+    out.pool.push((label.clone(), word));
+    label
+}
+
+/// Writes the waiting literals in the middle of a function, with a branch over them.
+fn flush_pool(out: &mut Assembly) {
+    out.pool_distance = 0;
+    if !out.pool.is_empty() {
+        let after = out.new_label();
+        out.line(format_args!("b {after}"));
+        for (label, word) in std::mem::take(&mut out.pool) {
+            out.line(format_args!(".balign 8\n{label}: .quad {word}"));
+        }
+        out.line(format_args!("{after}:"));
+    }
+}
+
+fn respelt(symbol: &Symbol, spelling: String) -> Arc<Symbol> {
+    Arc::new(Symbol {
+        spelling,
+        ..symbol.clone()
+    })
+}

@@ -1,0 +1,158 @@
+//! Runs blocks from given states, for tests that hold a model of the code against the real thing.
+
+use std::time::Duration;
+
+use portwise_isa::{Architecture, Flags, Flow, Instruction, Symbol};
+
+use crate::emit::{Assembly, Purpose, Symbols};
+use crate::plan::ARENA_ADDRESS;
+use crate::subject::check_is_runnable;
+use crate::toolchain::Job;
+use crate::transcript::Record;
+use crate::{Error, Fault, Options, runner};
+
+/// Where [`State::memory`] lies, and the address of every symbol's base.
+pub const MEMORY_ADDRESS: u64 = ARENA_ADDRESS;
+
+/// The registers and memory that a block sees.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct State {
+    /// The stack pointer too. ARM uses the low halves of the first 15.
+    pub general: [u64; 16],
+    /// ARM uses the first 16 bytes of each.
+    pub vector: [[u8; 32]; 16],
+    pub flags: Flags,
+    pub memory: Vec<u8>,
+}
+
+/// A block and the states to run it from. Its branches go to positions in the block, or to its end.
+#[derive(Clone, Copy, Debug)]
+pub struct Trial<'a> {
+    pub block: &'a [Instruction],
+    pub states: &'a [State],
+}
+
+/// Runs every trial in one process, under QEMU unless the architecture is the host's, and returns
+/// the outcome of each state of each trial. An x86 host needs AVX.
+pub fn execute(
+    architecture: Architecture,
+    trials: &[Trial],
+) -> Result<Vec<Vec<Result<State, Fault>>>, Error> {
+    let mut assembly = Assembly::new(architecture, trials.len(), Duration::ZERO);
+    let mut table = Vec::new();
+    for (number, trial) in trials.iter().enumerate() {
+        let name = format!("portwise_block_{number}");
+        function(&mut assembly, &name, trial.block)?;
+        table.extend([name, trial.states.len().to_string()]);
+    }
+    let states = || trials.iter().flat_map(|trial| trial.states);
+    assembly.global("portwise_trials", table);
+    assembly.arena(
+        states()
+            .map(|state| state.memory.len() as u64)
+            .fold(1, u64::max),
+    );
+    assembly.data();
+    let job = Job {
+        main: include_str!("harness/execute.c"),
+        assembly,
+        data: states()
+            .flat_map(|state| state.packed(architecture))
+            .collect(),
+        arguments: vec!["-O0".into()],
+    };
+    let mut records = runner::run(&job, &Options::default())?.records.into_iter();
+    let mut next = || match records.next()? {
+        Record::Fault { fault, .. } => Some(Err(fault)),
+        Record::Bytes(registers) => match records.next()? {
+            Record::Bytes(memory) => State::unpacked(architecture, &registers, memory).map(Ok),
+            _ => None,
+        },
+        _ => None,
+    };
+    let outcomes = (trials.iter()).map(|trial| trial.states.iter().map(|_| next()).collect());
+    let outcomes: Option<_> = outcomes.collect();
+    outcomes.ok_or_else(|| Error::Invalid("the harness left out a state".to_owned()))
+}
+
+fn function(out: &mut Assembly, name: &str, block: &[Instruction]) -> Result<(), Error> {
+    let symbols = Symbols {
+        address: &|symbol: &Symbol| (MEMORY_ADDRESS as i64).wrapping_add(symbol.offset),
+        word: &|_| 0,
+    };
+    let labels: Vec<String> = (0..=block.len()).map(|_| out.new_label()).collect();
+    let end = &labels[block.len()];
+    out.enter(name, block, Purpose::Execution);
+    for (instruction, label) in block.iter().zip(&labels) {
+        let effects = instruction.effects();
+        check_is_runnable(instruction, &effects)?;
+        out.line(format_args!("{label}:"));
+        if matches!(effects.flow, Flow::Jump | Flow::Branch) {
+            let inside = instruction
+                .target()
+                .and_then(|target| labels.get(target.index?));
+            out.branch(instruction, inside.unwrap_or(end));
+        } else {
+            out.instruction(instruction, &symbols)?;
+        }
+    }
+    out.line(format_args!("{end}:"));
+    out.leave(block, Purpose::Execution);
+    Ok(())
+}
+
+/// Each flag's bit in the architecture's status register.
+fn flag_bits(architecture: Architecture) -> &'static [(Flags, u32)] {
+    match architecture {
+        Architecture::X86 => &[
+            (Flags::CARRY, 0),
+            (Flags::PARITY, 2),
+            (Flags::ADJUST, 4),
+            (Flags::ZERO, 6),
+            (Flags::SIGN, 7),
+            (Flags::OVERFLOW, 11),
+        ],
+        Architecture::Arm => &[
+            (Flags::OVERFLOW, 28),
+            (Flags::CARRY, 29),
+            (Flags::ZERO, 30),
+            (Flags::SIGN, 31),
+        ],
+    }
+}
+
+impl State {
+    /// The harness's `struct state`, then the size of the memory and the memory.
+    fn packed(&self, architecture: Architecture) -> Vec<u8> {
+        let set = flag_bits(architecture)
+            .iter()
+            .filter(|(flag, _)| self.flags.intersects(*flag));
+        let flags: u64 = set.map(|(_, bit)| 1 << bit).sum();
+        let mut bytes: Vec<u8> = self
+            .general
+            .iter()
+            .flat_map(|each| each.to_le_bytes())
+            .collect();
+        bytes.extend(self.vector.as_flattened());
+        bytes.extend(flags.to_le_bytes());
+        bytes.extend((self.memory.len() as u64).to_le_bytes());
+        bytes.extend(&self.memory);
+        bytes
+    }
+
+    fn unpacked(architecture: Architecture, registers: &[u8], memory: Vec<u8>) -> Option<Self> {
+        let (general, rest) = registers.split_at_checked(size_of::<[u64; 16]>())?;
+        let (vector, flags) = rest.as_chunks::<32>();
+        let general: &[[u8; 8]; 16] = general.as_chunks().0.try_into().ok()?;
+        let flags = u64::from_le_bytes(flags.try_into().ok()?);
+        let set = flag_bits(architecture)
+            .iter()
+            .filter(|(_, bit)| flags >> bit & 1 == 1);
+        Some(Self {
+            general: general.map(u64::from_le_bytes),
+            vector: vector.try_into().ok()?,
+            flags: set.fold(Flags::NONE, |all, &(flag, _)| all | flag),
+            memory,
+        })
+    }
+}

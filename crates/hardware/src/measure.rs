@@ -1,0 +1,177 @@
+//! Times regions.
+
+use std::fmt;
+
+use portwise_isa::Flow;
+
+use crate::plan::{self, Control, Plan};
+use crate::subject::{Body, Role};
+use crate::toolchain::Job;
+use crate::transcript::Record;
+use crate::{Error, Fault, Options, Subject, Timing, emit, runner, timing};
+
+/// The result for one subject.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Measurement {
+    /// Cycles for one pass. None under an emulator, where the code ran but time means nothing.
+    pub timing: Option<Timing>,
+    pub notes: Vec<Note>,
+}
+
+/// A way in which the timed code differs from the code given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Note {
+    Unrolled { copies: usize },
+    CounterAdded { is_in_memory: bool },
+    BranchesNotTaken { count: usize },
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Unrolled { copies } => {
+                write!(
+                    formatter,
+                    "the block was timed unrolled {copies} times inside a loop"
+                )
+            }
+            Self::CounterAdded { is_in_memory } => write!(
+                formatter,
+                "the loop's exit test could not be steered, so a counter in {} took its place",
+                if is_in_memory {
+                    "memory"
+                } else {
+                    "a spare register"
+                }
+            ),
+            Self::BranchesNotTaken { count: 1 } => {
+                formatter.write_str("one branch inside the region was made to fall through")
+            }
+            Self::BranchesNotTaken { count } => {
+                write!(
+                    formatter,
+                    "{count} branches inside the region were made to fall through"
+                )
+            }
+        }
+    }
+}
+
+/// Times all subjects in one process, taking turns, so that their ratios hold on a noisy machine.
+pub fn measure(subjects: &[Subject], options: &Options) -> Result<Vec<Measurement>, Error> {
+    let bodies: Vec<Body> = subjects.iter().map(Body::new).collect::<Result<_, _>>()?;
+    let mut architectures = bodies
+        .iter()
+        .map(|body| body.instructions[0].architecture());
+    let Some(architecture) = architectures.next() else {
+        return Ok(Vec::new());
+    };
+    if architectures.any(|other| other != architecture) {
+        let cause = "x86 and ARM code cannot be timed together";
+        return Err(Error::Invalid(cause.to_owned()));
+    }
+    let mut plans = Vec::new();
+    for (subject, body) in subjects.iter().zip(&bodies) {
+        if is_endless(body) {
+            return Err(faulted(
+                subject,
+                body,
+                Fault::Endless,
+                Some(body.instructions.len() - 1),
+            ));
+        }
+        plans.push(Plan::new(subject.name, body, true)?);
+    }
+    loop {
+        let job = Job {
+            main: include_str!("harness/measure.c"),
+            assembly: emit::regions(&bodies, &plans, options.time)?,
+            data: Vec::new(),
+            arguments: Vec::new(),
+        };
+        let transcript = runner::run(&job, options)?;
+        let failures: Vec<_> = transcript.records.iter().filter_map(failure).collect();
+        if failures.is_empty() {
+            let passes: Vec<f64> = plans.iter().map(extra_passes).collect();
+            let timings = timing::timings(&transcript, &passes);
+            let result = |item: usize| Measurement {
+                timing: timings.as_ref().map(|timings| timings[item]),
+                notes: notes(&bodies[item], &plans[item]),
+            };
+            return Ok((0..subjects.len()).map(result).collect());
+        }
+        // A wrong guess at a loop's counter looks like a fault. Only one that stays is the code's.
+        for (item, fault, position) in failures {
+            let (subject, body) = (&subjects[item], &bodies[item]);
+            match plans[item].control {
+                Control::Own { .. } => plans[item] = Plan::new(subject.name, body, false)?,
+                Control::Added { .. } => return Err(faulted(subject, body, fault, position)),
+            }
+        }
+    }
+}
+
+fn failure(record: &Record) -> Option<(usize, Fault, Option<usize>)> {
+    match *record {
+        Record::Fault {
+            item,
+            fault,
+            position,
+        } => Some((item, fault, position)),
+        Record::Miscounted(item) => Some((item, Fault::Endless, None)),
+        _ => None,
+    }
+}
+
+fn faulted(subject: &Subject, body: &Body, fault: Fault, position: Option<usize>) -> Error {
+    let instruction =
+        |position: usize| body.instructions[position % body.instructions.len()].clone();
+    Error::Faulted {
+        name: subject.name.to_owned(),
+        fault,
+        instruction: position.map(instruction).map(Box::new),
+    }
+}
+
+/// A loop with no way out, or one whose back edge tests a constant and is always taken.
+fn is_endless(body: &Body) -> bool {
+    let Some(exit) = body.exit else {
+        return body.is_loop && body.effects.iter().all(|each| each.flow != Flow::Trap);
+    };
+    let text = body.instructions[exit].to_string();
+    let repeats_on_zero = match text.split([' ', '.']).next() {
+        Some("je" | "beq") => true,
+        Some("jne" | "bne") => false,
+        _ => return false,
+    };
+    body.roles[exit] == Role::BackEdge
+        && !body.roles.contains(&Role::Side)
+        && plan::constant_exit_is_zero(body) == Some(repeats_on_zero)
+}
+
+fn extra_passes(plan: &Plan) -> f64 {
+    (plan.trips.long - plan.trips.short) as f64 * plan.copies as f64
+}
+
+fn notes(body: &Body, plan: &Plan) -> Vec<Note> {
+    let mut count = body
+        .roles
+        .iter()
+        .filter(|&&role| role == Role::Side)
+        .count();
+    let mut notes = Vec::new();
+    match plan.control {
+        _ if !body.is_loop => notes.push(Note::Unrolled {
+            copies: plan.copies,
+        }),
+        Control::Added { register } => notes.push(Note::CounterAdded {
+            is_in_memory: register.is_none(),
+        }),
+        Control::Own { .. } => {
+            count -= usize::from(body.exit.is_some_and(|exit| body.roles[exit] == Role::Side));
+        }
+    }
+    notes.extend((count > 0).then_some(Note::BranchesNotTaken { count }));
+    notes
+}

@@ -1,0 +1,154 @@
+//! The code to be timed, and the part that each of its branches plays.
+
+use portwise_isa::{Effects, Flow, Function, Instruction, Operand, Region};
+
+use crate::Error;
+
+/// A loop or a straight block over physical registers, with or without bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Subject<'a> {
+    pub(crate) name: &'a str,
+    instructions: &'a [Instruction],
+    is_loop: bool,
+    /// The position that branch targets give for the first instruction.
+    first: usize,
+}
+
+impl<'a> Subject<'a> {
+    /// A region of a function.
+    pub fn of(function: &'a Function, region: &'a Region) -> Self {
+        Self {
+            name: &region.name,
+            instructions: &function.instructions[region.range.clone()],
+            is_loop: region.is_loop,
+            first: region.range.start,
+        }
+    }
+
+    /// Instructions on their own. The last one of a loop branches to the first.
+    pub fn new(name: &'a str, instructions: &'a [Instruction], is_loop: bool) -> Self {
+        let back_edge = instructions.last().filter(|_| is_loop);
+        Self {
+            name,
+            instructions,
+            is_loop,
+            first: back_edge
+                .and_then(|branch| branch.target()?.index)
+                .unwrap_or(0),
+        }
+    }
+}
+
+/// What the harness does with an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Plain,
+    /// A conditional branch, forwards or out of the region, that is made never to be taken.
+    Side,
+    /// A branch that stays as it is, to this position in the region.
+    Inner(usize),
+    /// The last instruction of a loop.
+    BackEdge,
+}
+
+/// A subject that is safe to run: it cannot leave its own code or enter the kernel.
+pub(crate) struct Body<'a> {
+    pub instructions: &'a [Instruction],
+    pub effects: Vec<Effects>,
+    pub roles: Vec<Role>,
+    pub is_loop: bool,
+    /// The branch that ends the loop: the back edge if it is conditional, or else the last exit.
+    pub exit: Option<usize>,
+}
+
+impl<'a> Body<'a> {
+    pub fn new(subject: &Subject<'a>) -> Result<Self, Error> {
+        let mut instructions = subject.instructions;
+        let mut effects: Vec<Effects> = instructions.iter().map(Instruction::effects).collect();
+        // A whole function is timed without its return.
+        if effects.last().is_some_and(|last| last.flow == Flow::Return) {
+            effects.pop();
+            instructions = &instructions[..effects.len()];
+        }
+        if instructions.is_empty() {
+            let name = subject.name;
+            return Err(Error::Invalid(format!("{name} has no instruction to run")));
+        }
+        let destination = |instruction: &Instruction| {
+            let position = instruction.target()?.index?.checked_sub(subject.first)?;
+            (position <= instructions.len()).then_some(position)
+        };
+        let mut body = Self {
+            instructions,
+            effects,
+            roles: Vec::new(),
+            is_loop: subject.is_loop,
+            exit: None,
+        };
+        for (position, instruction) in instructions.iter().enumerate() {
+            let role = body.role(position, destination(instruction))?;
+            body.roles.push(role);
+        }
+        if subject.is_loop {
+            let leaves = |&position: &usize| {
+                body.effects[position].flow == Flow::Branch
+                    && (body.roles[position] == Role::BackEdge
+                        || destination(&instructions[position])
+                            .is_none_or(|to| to == instructions.len()))
+            };
+            body.exit = body.path().filter(leaves).last();
+        }
+        Ok(body)
+    }
+
+    fn role(&self, position: usize, destination: Option<usize>) -> Result<Role, Error> {
+        let instruction = &self.instructions[position];
+        let effects = &self.effects[position];
+        check_is_runnable(instruction, effects)?;
+        let is_last = position + 1 == self.instructions.len();
+        Ok(match (effects.flow, destination) {
+            (Flow::Branch | Flow::Jump, _) if self.is_loop && is_last => Role::BackEdge,
+            _ if self.is_loop && is_last => {
+                return Err(Error::refused(instruction, "a loop must end in a branch"));
+            }
+            (Flow::Branch, Some(to)) if to <= position && (to > 0 || !self.is_loop) => {
+                Role::Inner(to)
+            }
+            (Flow::Branch, _) => Role::Side,
+            (Flow::Jump, Some(to)) => Role::Inner(to),
+            (Flow::Jump, None) => {
+                return Err(Error::refused(instruction, "it jumps out of the region"));
+            }
+            _ => Role::Plain,
+        })
+    }
+
+    /// The positions that one pass goes through, with inner loops passed once.
+    pub fn path(&self) -> impl Iterator<Item = usize> + '_ {
+        std::iter::successors(Some(0), |&position| {
+            let next = match (self.roles[position], self.effects[position].flow) {
+                (Role::Inner(to), Flow::Jump) if to > position => to,
+                _ => position + 1,
+            };
+            (next < self.instructions.len()).then_some(next)
+        })
+    }
+}
+
+/// Refuses whatever could leave the harness's control.
+pub(crate) fn check_is_runnable(instruction: &Instruction, effects: &Effects) -> Result<(), Error> {
+    let used = effects.reads.iter().chain(&effects.writes);
+    let is_virtual = used
+        .map(|each| each.register)
+        .chain(instruction.operands.iter().filter_map(Operand::register))
+        .any(|register| register.number().is_none());
+    let reason = match effects.flow {
+        _ if is_virtual => "it has virtual registers; schedule the code first",
+        Flow::System => "system calls are refused",
+        Flow::Call => "it calls code outside the region",
+        Flow::Return => "it returns from the middle of the region",
+        Flow::IndirectJump => "its destination is not known",
+        Flow::Next | Flow::Jump | Flow::Branch | Flow::Trap => return Ok(()),
+    };
+    Err(Error::refused(instruction, reason))
+}

@@ -1,0 +1,96 @@
+//! Builds a harness with the system's C compiler.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+use std::{fs, io};
+
+use portwise_isa::Architecture;
+use tempfile::TempDir;
+
+use crate::emit::Assembly;
+use crate::plan::ARENA_ADDRESS;
+use crate::{Error, host, process};
+
+const BUILD_LIMIT: Duration = Duration::from_secs(120);
+
+/// The parts of one harness.
+pub(crate) struct Job {
+    /// One of the C files in `harness/`.
+    pub main: &'static str,
+    pub assembly: Assembly,
+    /// What the assembly includes as `data.bin`.
+    pub data: Vec<u8>,
+    /// More sources and flags for the compiler.
+    pub arguments: Vec<OsString>,
+}
+
+/// A built harness, in a folder that is removed with it.
+pub(crate) struct Executable {
+    pub architecture: Architecture,
+    folder: TempDir,
+}
+
+impl Executable {
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.folder().join("harness")
+    }
+}
+
+/// The compiler for an architecture, and the Debian package that has it.
+fn compiler(architecture: Architecture) -> (&'static str, &'static str) {
+    match architecture {
+        _ if host() == Some(architecture) => ("cc", "gcc"),
+        Architecture::X86 => ("x86_64-linux-gnu-gcc", "gcc-x86-64-linux-gnu"),
+        Architecture::Arm => ("arm-linux-gnueabihf-gcc", "gcc-arm-linux-gnueabihf"),
+    }
+}
+
+/// Turns "not found" into the name of the package to install.
+pub(crate) fn missing(error: io::Error, program: &str, package: &'static str) -> Error {
+    match error.kind() {
+        io::ErrorKind::NotFound => Error::MissingTool {
+            program: program.to_owned(),
+            package,
+        },
+        _ => error.into(),
+    }
+}
+
+impl Job {
+    /// A static harness needs no library where it runs.
+    pub fn build(&self, is_static: bool) -> Result<Executable, Error> {
+        let architecture = self.assembly.architecture;
+        let folder = tempfile::Builder::new().prefix("portwise-").tempdir()?;
+        for (name, contents) in [
+            ("runtime.h", include_str!("harness/runtime.h").as_bytes()),
+            ("main.c", self.main.as_bytes()),
+            ("job.s", self.assembly.text.as_bytes()),
+            ("data.bin", &self.data),
+        ] {
+            fs::write(folder.path().join(name), contents)?;
+        }
+        let (program, package) = compiler(architecture);
+        let mut command = Command::new(program);
+        command.current_dir(folder.path());
+        command.args(["-O1", "-s", "-no-pie", "-o", "harness", "main.c", "job.s"]);
+        command.arg(format!("-Wl,--section-start=.arena={ARENA_ADDRESS:#x}"));
+        command.args(is_static.then_some("-static"));
+        command.args((architecture == Architecture::Arm).then_some("-mfpu=neon"));
+        command.args(&self.arguments);
+        let finished = process::run(&mut command, None, folder.path(), BUILD_LIMIT)
+            .map_err(|error| missing(error, program, package))?;
+        if !finished.status.is_some_and(|status| status.success()) {
+            return Err(Error::Build(finished.complaint()));
+        }
+        Ok(Executable {
+            architecture,
+            folder,
+        })
+    }
+}

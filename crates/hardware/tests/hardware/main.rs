@@ -1,0 +1,6 @@
+//! Runs real code on the host and under QEMU.
+
+#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+
+mod calls;
+mod states;
