@@ -14,7 +14,11 @@ pub use definition::{Definition, Interface, Kernel, Routine, SourceFile, Vector}
 pub use options::{Choice, Error, Options, Preset};
 
 /// Every built-in kernel.
-pub static KERNELS: &[&Definition] = &[&kummer::integer::AVX2];
+pub static KERNELS: &[&Definition] = &[
+    &kummer::float::AVX,
+    &kummer::float::FMA,
+    &kummer::integer::AVX2,
+];
 
 /// The built-in kernel of this name.
 pub fn find(name: &str) -> Option<&'static Definition> {

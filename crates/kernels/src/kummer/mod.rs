@@ -10,6 +10,7 @@
 //!
 //! Each kernel holds a point's four coordinates in the lanes of its vectors.
 
+pub(crate) mod float;
 pub(crate) mod integer;
 mod reference;
 mod x86;
