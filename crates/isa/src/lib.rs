@@ -1,10 +1,12 @@
 //! What code means: instructions over physical or virtual registers, what they read, write and
 //! compute, and the functions and programs made of them. Nothing here knows about timing.
 
+mod abi;
 pub mod arm;
 pub mod contract;
 mod declarations;
 mod effects;
+mod evaluator;
 mod function;
 mod instruction;
 mod machine;
@@ -15,6 +17,7 @@ pub mod x86;
 
 pub use declarations::{Declarations, Scratch};
 pub use effects::{Effects, Flags, Flow, MemoryUse, RegisterUse, Slot};
+pub use evaluator::{Evaluator, Fault, Number, RunError};
 pub use function::{Function, Label, Region};
 pub use instruction::{Architecture, Encoding, Instruction, Opcode, Origin, Syntax};
 pub use machine::{Binary, Float, Machine, Outcome, Rounding, Transfer, Unary, Unsupported};

@@ -148,7 +148,7 @@ fn add_operand(
                     },
                     reads,
                     writes,
-                    alignment: alignment(decoded, bytes),
+                    alignment: alignment(decoded.code(), bytes),
                     operand: Some(position),
                 });
             }
@@ -246,12 +246,12 @@ fn correct(effects: &mut Effects, decoded: &iced_x86::Instruction, operands: &[O
     }
 }
 
-fn alignment(decoded: &iced_x86::Instruction, bytes: u32) -> u32 {
+pub(super) fn alignment(code: Code, bytes: u32) -> u32 {
     use Mnemonic::*;
-    let is_strict = match decoded.mnemonic() {
+    let is_strict = match code.mnemonic() {
         Vmovaps | Vmovapd | Vmovdqa | Vmovntps | Vmovntpd | Vmovntdq | Vmovntdqa => true,
         Movups | Movupd | Movdqu | Lddqu | Pcmpestri | Pcmpestrm | Pcmpistri | Pcmpistrm => false,
-        _ => decoded.encoding() == EncodingKind::Legacy && bytes == 16,
+        _ => code.encoding() == EncodingKind::Legacy && bytes == 16,
     };
     if is_strict { bytes } else { 1 }
 }

@@ -13,6 +13,7 @@ pub use forms::instruction;
 pub use iced_x86::{Code, Mnemonic};
 pub use registers::*;
 pub(crate) use semantics::execute;
+pub use semantics::segment_base;
 pub(crate) use text::text;
 
 /// An encoding form, with the prefixes that change its meaning.
