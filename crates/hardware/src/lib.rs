@@ -31,6 +31,7 @@ pub use timing::{Clock, Timing};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Options {
     /// The time spent on all subjects together. With zero, code is run but not timed.
+    /// Up to ten times as long may go by in waiting for another thread to leave the core.
     pub time: Duration,
     /// A shell command that runs the harness, such as `ssh board`. Without one, code runs on the
     /// host, or under QEMU if the host has another architecture.

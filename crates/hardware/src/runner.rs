@@ -35,7 +35,7 @@ pub(crate) fn run(job: &Job, options: &Options) -> Result<Transcript, Error> {
     }
     let is_native = host() == Some(job.assembly.architecture);
     let executable = job.build(!is_native || options.runner.is_some())?;
-    let limit = options.time.saturating_add(PATIENCE);
+    let limit = options.time.saturating_mul(12).saturating_add(PATIENCE);
     let (command, finished) = match &options.runner {
         Some(runner) => (runner.as_str(), through(runner, &executable, limit)?),
         None if is_native => {

@@ -69,6 +69,7 @@ impl Job {
         let folder = tempfile::Builder::new().prefix("portwise-").tempdir()?;
         for (name, contents) in [
             ("runtime.h", include_str!("harness/runtime.h").as_bytes()),
+            ("timing.h", include_str!("harness/timing.h").as_bytes()),
             ("main.c", self.main.as_bytes()),
             ("job.s", self.assembly.text.as_bytes()),
             ("data.bin", &self.data),

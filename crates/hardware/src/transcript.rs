@@ -17,17 +17,28 @@ pub(crate) enum Record {
     },
     /// An item's own counter did not give the trips that were asked for.
     Miscounted(usize),
-    /// Whether ticks are cycles, and the cycles by which the long chain exceeds the short one.
     Clock {
         counts_cycles: bool,
+        /// By how much the long chain exceeds the short one.
         chain_cycles: f64,
+        /// The most crowding at which the core counts as unshared.
+        quiet_limit: f64,
     },
     /// The runs in each sample of the next item.
     Repeats(f64),
-    /// The ticks of the short and long chain, then of the short and long run. Items take turns.
-    Sample([f64; 4]),
+    /// Items take turns.
+    Sample(Sample),
     /// Registers, memory or a function's result.
     Bytes(Vec<u8>),
+}
+
+/// Ticks, for a short and a long run of the calibration chain and of one item.
+#[derive(Clone, Copy)]
+pub(crate) struct Sample {
+    pub chain: [f64; 2],
+    pub run: [f64; 2],
+    /// Grows when another thread takes issue slots on the same core.
+    pub crowding: f64,
 }
 
 impl Transcript {
@@ -60,14 +71,17 @@ impl Record {
                 position: position.parse().ok(),
             },
             ["miscounted", item] => Self::Miscounted(item.parse().ok()?),
-            ["clock", counts_cycles, chain_cycles] => Self::Clock {
+            ["clock", counts_cycles, chain_cycles, quiet_limit] => Self::Clock {
                 counts_cycles: counts_cycles == "1",
                 chain_cycles: number(chain_cycles)?,
+                quiet_limit: number(quiet_limit)?,
             },
             ["repeats", repeats] => Self::Repeats(number(repeats)?),
-            ["sample", a, b, c, d] => {
-                Self::Sample([number(a)?, number(b)?, number(c)?, number(d)?])
-            }
+            ["sample", chain_short, chain_long, short, long, crowding] => Self::Sample(Sample {
+                chain: [number(chain_short)?, number(chain_long)?],
+                run: [number(short)?, number(long)?],
+                crowding: number(crowding)?,
+            }),
             ["registers" | "memory" | "output"] => Self::Bytes(Vec::new()),
             ["registers" | "memory" | "output", hex] => {
                 let byte = |at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok();

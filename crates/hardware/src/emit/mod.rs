@@ -59,7 +59,7 @@ impl Assembly {
             Architecture::Arm => arm::CHAIN,
         });
         assembly.global("portwise_count", [count]);
-        assembly.global("portwise_nanoseconds", [time.as_nanos().min(1 << 62)]);
+        assembly.global("portwise_nanoseconds", [time.as_nanos().min(1 << 58)]);
         assembly
     }
 

@@ -7,7 +7,8 @@ use super::{Assembly, FLAGS_OFFSET, Purpose, Symbols, VECTOR_OFFSET};
 use crate::Error;
 use crate::plan::ARENA_ADDRESS;
 
-/// 64 dependent multiplications of 3 cycles each, which a busy sibling thread barely delays.
+/// 64 dependent multiplications of 3 cycles each, which a busy sibling thread barely delays,
+/// and the probe that it does delay: stalls that only a whole reorder buffer hides.
 pub(super) const CHAIN: &str = "\
 .text
 .globl portwise_chain
@@ -18,6 +19,20 @@ imul %rax, %rax
 .endr
 dec %rdi
 jnz portwise_chain
+ret
+.globl portwise_probe
+.balign 64
+portwise_probe:
+add %rdi, %rdi
+1:
+.rept 16
+imul %rax, %rax
+.endr
+.rept 400
+xchg %ax, %ax
+.endr
+dec %rdi
+jnz 1b
 ret";
 
 const GENERAL: [&str; 16] = [

@@ -1,5 +1,5 @@
 /* Calls functions of crypto_scalarmult's form on given inputs, prints the results and times them. */
-#include "runtime.h"
+#include "timing.h"
 
 typedef int function(unsigned char *result, const unsigned char *scalar, const unsigned char *point);
 extern const uint64_t portwise_functions[], portwise_input_count, portwise_output_bytes;

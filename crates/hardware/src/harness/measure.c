@@ -1,5 +1,5 @@
 /* Checks that each region runs as planned, then times them all. */
-#include "runtime.h"
+#include "timing.h"
 
 /* A register (`bytes` is 0 and `at` its number) or a place in memory. */
 struct place { uint64_t at, bytes; };
