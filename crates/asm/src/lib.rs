@@ -1,1 +1,27 @@
 //! Assembly sources and objects in and out of portwise.
+//!
+//! Every input becomes an image of sections, symbols and relocations: a source by way of the
+//! system's assembler, with a label before each statement to tie bytes to lines. Following the
+//! control flow of an image gives its functions, and those give the regions that commands work on.
+
+#![allow(dead_code)] // Until rewriting uses these.
+
+mod arm;
+mod code;
+mod error;
+mod hex;
+mod image;
+mod limits;
+mod markers;
+mod names;
+mod select;
+mod source;
+mod tool;
+mod unit;
+
+pub use error::{Error, Result};
+pub use hex::{decode_bytes, decode_hex};
+pub use limits::{MAX_FILE_BYTES, MAX_REGION_INSTRUCTIONS};
+pub use names::nearest_names;
+pub use select::Selection;
+pub use unit::{Input, Options, Unit, load};

@@ -1,0 +1,227 @@
+//! Gives a decoded instruction its origin, and names for what it refers to.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use object::elf;
+use portwise_isa::{Architecture, Instruction, Operand, Relocation, Symbol, Target};
+
+use super::Module;
+use super::decode::{Reference, Step};
+use crate::image::{Definition, Fixup, Place, Role};
+use crate::source::{Kind, Source, Statement, lex};
+
+/// Starts the base of a symbol that stands for a constant in one of ARM's literal pools.
+pub(crate) const LITERAL: char = '=';
+
+pub(super) struct Namer<'a> {
+    module: &'a Module,
+    statement: Option<(&'a Source, &'a Statement)>,
+}
+
+impl<'a> Namer<'a> {
+    /// Prefixes may stand on lines of their own, so the last byte tells the statement. A listing
+    /// instead wraps long instructions, and there the first does.
+    pub(super) fn new(module: &'a Module, extent: Range<Place>) -> Self {
+        let statement = module.source.as_ref().and_then(|source| {
+            source.statement_at(if source.is_listing() {
+                extent.start
+            } else {
+                extent.end.plus(-1)
+            })
+        });
+        Self { module, statement }
+    }
+
+    pub(super) fn fill(&self, instruction: &mut Instruction, step: &Step, index: Option<usize>) {
+        instruction.origin = self
+            .statement
+            .map(|(source, statement)| source.origin(statement));
+        let mut immediate = step.immediate;
+        for operand in &mut instruction.operands {
+            match (&mut *operand, step.target, step.address) {
+                (Operand::Target(target), Some(reference), _) => {
+                    *target = Target {
+                        index,
+                        name: self.target_name(reference).into(),
+                    };
+                }
+                (Operand::Memory(address), _, Some(reference)) => {
+                    address.symbol = Some(self.symbol(reference));
+                    address.displacement = 0;
+                }
+                (Operand::Immediate(_), ..) => {
+                    if let Some(reference) = immediate.take() {
+                        *operand = Operand::Symbol(self.symbol(reference));
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// The operands as the assembler saw them, if the statement is this one instruction.
+    fn operand_text(&self) -> &'a str {
+        match self.statement {
+            Some((_, statement)) if statement.kind == Kind::Instruction => {
+                lex::head(&statement.text).1
+            }
+            _ => "",
+        }
+    }
+
+    fn written(&self, name: &str) -> String {
+        match self.statement {
+            Some((source, statement)) => source.as_written(statement, name).to_owned(),
+            None => name.to_owned(),
+        }
+    }
+
+    /// The symbol in `place`'s section that the statement names.
+    fn named_symbol(&self, place: Place) -> Option<&'a Definition> {
+        let image = &self.module.image;
+        lex::names(self.operand_text())
+            .filter_map(|name| image.symbol(name))
+            .find(|symbol| symbol.place.section == place.section)
+    }
+
+    fn target_name(&self, reference: Reference) -> String {
+        let last_word = self
+            .operand_text()
+            .rsplit([',', ' ', '\t'])
+            .next()
+            .unwrap_or_default();
+        if last_word != "." && last_word != "$" && lex::words(last_word).next() == Some(last_word) {
+            return self.written(last_word);
+        }
+        match (reference, reference.place()) {
+            (Reference::Linked(fixup, offset), _) if !fixup.name.is_empty() => {
+                offset_from(&self.written(&fixup.name), offset)
+            }
+            (_, Some(place)) => self.module.name_at(place),
+            (_, None) => String::new(),
+        }
+    }
+
+    fn symbol(&self, reference: Reference) -> Arc<Symbol> {
+        Arc::new(match (reference, reference.place()) {
+            (Reference::Linked(fixup, offset), None) => self.by_name(fixup, offset),
+            (Reference::Linked(fixup, offset), Some(place))
+                if fixup.relocation != Relocation::Address =>
+            {
+                match fixup.name.is_empty() {
+                    true => Symbol {
+                        relocation: fixup.relocation,
+                        ..self.by_place(place)
+                    },
+                    false => self.by_name(fixup, offset),
+                }
+            }
+            (Reference::Linked(..), Some(place)) => self.by_place(place),
+            (Reference::Direct(place), _) => {
+                self.literal(place).unwrap_or_else(|| self.by_place(place))
+            }
+        })
+    }
+
+    fn by_name(&self, fixup: &Fixup, offset: i64) -> Symbol {
+        let name = self.written(&fixup.name) + &self.modifier(fixup);
+        Symbol {
+            base: fixup.name.clone(),
+            offset,
+            relocation: fixup.relocation,
+            spelling: offset_from(&name, offset),
+        }
+    }
+
+    /// What follows a name to ask for its kind of relocation, such as `@GOTPCREL`.
+    fn modifier(&self, fixup: &Fixup) -> String {
+        if self.module.image.architecture == Architecture::Arm
+            || fixup.relocation == Relocation::Address
+        {
+            return String::new();
+        }
+        let text = self.operand_text();
+        let after = |mark: &str| lex::words(text.split_once(mark)?.1).next();
+        let known = match fixup.relocation {
+            Relocation::Other(elf::R_X86_64_TPOFF32) => "tpoff",
+            Relocation::Other(elf::R_X86_64_DTPOFF32) => "dtpoff",
+            Relocation::Other(elf::R_X86_64_GOTTPOFF) => "gottpoff",
+            Relocation::Other(elf::R_X86_64_TLSGD) => "tlsgd",
+            Relocation::Other(elf::R_X86_64_TLSLD) => "tlsld",
+            Relocation::GotEntry => "GOTPCREL",
+            _ => "",
+        };
+        match (after(" wrt "), after("@").unwrap_or(known)) {
+            (Some(special), _) => format!(" wrt {special}"),
+            (None, "") => String::new(),
+            (None, modifier) => format!("@{modifier}"),
+        }
+    }
+
+    /// A rewrite shifts whatever follows it in a code section, so there a label is the base.
+    fn by_place(&self, place: Place) -> Symbol {
+        let image = &self.module.image;
+        let section = &image.sections[place.section];
+        let label = self
+            .named_symbol(place)
+            .or_else(|| image.symbol_before(place));
+        let past = |start: u64| place.address.wrapping_sub(start) as i64;
+        let numeric = lex::words(self.operand_text()).find(|word| lex::is_numeric_reference(word));
+        let spelling = match (numeric, label) {
+            (Some(reference), _) => reference.to_owned(),
+            (_, Some(label)) => offset_from(&self.written(&label.name), past(label.place.address)),
+            (_, None) => offset_from(&section.name, past(section.address)),
+        };
+        let (base, start) = match label.filter(|_| section.role == Role::Code) {
+            Some(label) => (&label.name, label.place.address),
+            None => (&section.name, section.address),
+        };
+        Symbol {
+            base: base.clone(),
+            offset: past(start),
+            relocation: Relocation::Address,
+            spelling,
+        }
+    }
+
+    /// A constant of `ldr r0, =value`. Its place in the pool changes with the order of the code,
+    /// so its value is its identity.
+    fn literal(&self, place: Place) -> Option<Symbol> {
+        let (_, expression) = self.operand_text().split_once(LITERAL)?;
+        let image = &self.module.image;
+        let fixups = image.sections[place.section].fixups_in(place.address..place.address + 1);
+        let base = match fixups.first() {
+            Some(fixup) => {
+                let value = self.symbol(Reference::Linked(fixup, fixup.addend));
+                format!("{LITERAL}{}", offset_from(&value.base, value.offset))
+            }
+            None => {
+                let width = if self.operand_text().starts_with(['d', 'D']) {
+                    8
+                } else {
+                    4
+                };
+                let bytes = image.bytes_from(place)?.get(..width)?.iter().rev();
+                format!(
+                    "{LITERAL}{:#x}",
+                    bytes.fold(0, |value, &byte| value << 8 | u64::from(byte))
+                )
+            }
+        };
+        let spelling = format!("{LITERAL}{}", expression.trim());
+        Some(Symbol {
+            base,
+            offset: 0,
+            relocation: Relocation::Address,
+            spelling,
+        })
+    }
+}
+
+fn offset_from(name: &str, offset: i64) -> String {
+    match offset {
+        0 => name.to_owned(),
+        _ => format!("{name}{offset:+}"),
+    }
+}

@@ -1,0 +1,303 @@
+//! Disassembly listings from `objdump -d` and `llvm-objdump -d`, read back into bytes.
+
+use object::elf;
+use portwise_isa::Architecture;
+use rustc_hash::FxHashSet;
+
+use super::{Content, Definition, Fixup, Image, Kind, Place, Role, Section, fixups};
+use crate::source::File;
+use crate::{Error, Result};
+
+/// One line of a listing.
+pub(crate) enum Row<'a> {
+    Section(&'a str),
+    Symbol(u64, &'a str),
+    Relocation(u64, &'a str, &'a str),
+    /// An address, the groups of hexadecimal digits after it, and the disassembly.
+    Code(u64, Vec<&'a str>, &'a str),
+    Other,
+}
+
+fn is_hex(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+pub(crate) fn row(line: &str) -> Row<'_> {
+    let line = line.trim();
+    if let Some(name) = line.strip_prefix("Disassembly of section ") {
+        return Row::Section(name.trim_end_matches(':'));
+    }
+    let digits = line.bytes().take_while(u8::is_ascii_hexdigit).count();
+    let (Ok(address), rest) = (u64::from_str_radix(&line[..digits], 16), &line[digits..]) else {
+        return Row::Other;
+    };
+    if let Some(name) = rest
+        .strip_prefix(" <")
+        .and_then(|rest| rest.strip_suffix(">:"))
+    {
+        return Row::Symbol(address, name);
+    }
+    let Some(mut rest) = rest.strip_prefix(':').map(str::trim_start) else {
+        return Row::Other;
+    };
+    let word = |text: &'_ str| text.find(char::is_whitespace).unwrap_or(text.len());
+    let kind = &rest[..word(rest)];
+    if ["R_", "X86_64_RELOC_", "IMAGE_REL_"]
+        .iter()
+        .any(|prefix| kind.starts_with(prefix))
+    {
+        return Row::Relocation(address, kind, rest[kind.len()..].trim());
+    }
+    // One space parts the groups, and anything wider ends them.
+    let mut groups = Vec::new();
+    while let (group @ (2 | 4 | 8), true) = (word(rest), is_hex(&rest[..word(rest)])) {
+        let (digits, after) = rest.split_at(group);
+        if groups.is_empty()
+            && group == 4
+            && !digits.bytes().any(|byte| byte.is_ascii_digit())
+            && !after.contains('\t')
+        {
+            break; // `fadd` is a mnemonic.
+        }
+        groups.push(digits);
+        rest = after.strip_prefix(' ').unwrap_or(after);
+    }
+    Row::Code(address, groups, rest.trim())
+}
+
+/// What kind of listing a text is.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Form {
+    WithBytes,
+    /// Made with `--no-show-raw-insn`.
+    TextOnly,
+}
+
+pub(crate) fn form(file: &File) -> Option<Form> {
+    const LINES_SAMPLED: usize = 200;
+    let (mut with_bytes, mut without, mut has_heading) = (0, 0, false);
+    for line in file.lines().take(LINES_SAMPLED) {
+        match row(line) {
+            Row::Code(_, groups, _) if !groups.is_empty() => with_bytes += 1,
+            Row::Code(..) => without += 1,
+            Row::Section(_) | Row::Symbol(..) => has_heading = true,
+            _ => {}
+        }
+    }
+    match (with_bytes, without) {
+        (1.., _) if with_bytes > without => Some(Form::WithBytes),
+        (_, 1..) if has_heading => Some(Form::TextOnly),
+        _ => None,
+    }
+}
+
+/// A listing without bytes as numbered lines of assembly, with a label at each branch's target.
+pub(crate) fn as_source(file: &File) -> Vec<(u32, String)> {
+    /// The instruction up to its target, and the target of `jne 10 <chain+0x10>`.
+    fn branch(text: &str) -> Option<(&str, u64)> {
+        let (front, _) = text.split('#').next()?.split_once(" <")?;
+        let (mnemonic, target) = front.rsplit_once([' ', '\t'])?;
+        Some((
+            mnemonic,
+            u64::from_str_radix(target.trim_start_matches("0x"), 16).ok()?,
+        ))
+    }
+    let code = |line| {
+        if let Row::Code(_, _, text) = row(line) {
+            branch(text)
+        } else {
+            None
+        }
+    };
+    let targets: FxHashSet<u64> = file
+        .lines()
+        .filter_map(code)
+        .map(|(_, target)| target)
+        .collect();
+    let (mut lines, mut section) = (Vec::new(), 0);
+    for (number, line) in (1..).zip(file.lines()) {
+        let label = |address: u64| format!(".L{section}_{address:x}");
+        match row(line) {
+            Row::Section(_) => section += 1,
+            Row::Symbol(_, name) => lines.push((number, format!("\"{name}\":"))),
+            Row::Code(address, _, text) => {
+                if targets.contains(&address) {
+                    lines.push((number, format!("{}:", label(address))));
+                }
+                // The assembler refuses the doubled prefixes of long no-ops.
+                let text = text.trim_start_matches("data16 ");
+                let named =
+                    branch(text).map(|(mnemonic, target)| format!("{mnemonic} {}", label(target)));
+                lines.push((number, named.unwrap_or_else(|| text.to_owned())));
+            }
+            Row::Relocation(..) | Row::Other => {}
+        }
+    }
+    lines
+}
+
+/// A listing's image, and the place and length of the bytes on each of its lines.
+pub(crate) type Parsed = (Image, Vec<(u32, Place, u64)>);
+
+pub(crate) fn read(file: &File) -> Result<Parsed> {
+    let mut reader = Reader {
+        image: Image::new(architecture(file)?),
+        name: ".text",
+        is_open: false,
+    };
+    let mut lines = Vec::new();
+    for (number, line) in (1..).zip(file.lines()) {
+        let fault = |cause: &str| Error::at(&file.origin(number), cause);
+        match row(line) {
+            Row::Section(name) => (reader.name, reader.is_open) = (name, false),
+            Row::Symbol(address, _) | Row::Code(address, ..) if address > u64::MAX - (1 << 20) => {
+                return Err(fault("the address is out of range"));
+            }
+            Row::Symbol(address, name) => reader.symbol(address, name),
+            Row::Relocation(address, kind, value) => reader.relocation(address, kind, value),
+            Row::Code(_, groups, text) if groups.is_empty() && !text.is_empty() => {
+                // With `-S`, source lines lie between the instructions, and may start like one.
+                if line.starts_with(' ') && line.contains(":\t") {
+                    return Err(fault("this line of the listing has no bytes"));
+                }
+            }
+            Row::Code(address, groups, text) => {
+                let (place, length) = reader.code(address, &groups, text);
+                lines.push((number, place, length));
+            }
+            Row::Other => {}
+        }
+    }
+    let mut image = reader.image;
+    let is_linked = |section: &Section| section.address != 0;
+    image.has_addresses = image.sections.iter().all(is_linked);
+    for section in &mut image.sections {
+        section.size = section.bytes.len() as u64;
+        section.fixups.sort_by_key(|each| each.address);
+    }
+    image.index();
+    Ok((image, lines))
+}
+
+fn architecture(file: &File) -> Result<Architecture> {
+    let heading = file
+        .lines()
+        .take(10)
+        .find_map(|line| line.split_once("file format "));
+    if let Some((_, format)) = heading {
+        return match format.trim() {
+            format if format.contains("x86-64") => Ok(Architecture::X86),
+            "elf32-littlearm" => Ok(Architecture::Arm),
+            other => Err(Error::new(format!(
+                "the listing is of {other} code; only x86-64 and ARMv7 are supported"
+            ))),
+        };
+    }
+    let has_words = |line| matches!(row(line), Row::Code(_, groups, _) if groups.iter().any(|each| each.len() > 2));
+    Ok(if file.lines().any(has_words) {
+        Architecture::Arm
+    } else {
+        Architecture::X86
+    })
+}
+
+struct Reader<'a> {
+    image: Image,
+    name: &'a str,
+    /// The last section of the image is the one being listed.
+    is_open: bool,
+}
+
+impl Reader<'_> {
+    /// The section that ends at `address`. After a gap a new one starts, so nothing runs across.
+    fn section(&mut self, address: u64) -> (Place, &mut Section) {
+        let sections = &mut self.image.sections;
+        if !self.is_open || sections.last().is_none_or(|last| last.end() != address) {
+            let name = match sections.len() {
+                0 => self.name.to_owned(),
+                count => format!("{}#{count}", self.name),
+            };
+            let role = if self.name.starts_with(".plt") {
+                Role::Data
+            } else {
+                Role::Code
+            };
+            sections.push(Section {
+                name,
+                address,
+                role,
+                ..Section::default()
+            });
+            self.is_open = true;
+        }
+        let section = sections.len() - 1;
+        (Place { section, address }, &mut sections[section])
+    }
+
+    /// A listing does not say which of its symbols are global or functions.
+    fn symbol(&mut self, address: u64, name: &str) {
+        let (place, _) = self.section(address);
+        let name = name.to_owned();
+        self.image.symbols.push(Definition {
+            name,
+            place,
+            size: 0,
+            kind: Kind::Unknown,
+            is_global: false,
+        });
+    }
+
+    fn code(&mut self, address: u64, groups: &[&str], text: &str) -> (Place, u64) {
+        let is_arm = self.image.architecture == Architecture::Arm;
+        let (place, section) = self.section(address);
+        for group in groups {
+            let value = u32::from_str_radix(group, 16).unwrap_or_default();
+            section
+                .bytes
+                .extend(&value.to_le_bytes()[..group.len() / 2]);
+        }
+        if is_arm
+            && [".word", ".short", ".byte"]
+                .iter()
+                .any(|data| text.starts_with(data))
+        {
+            section.spans.push((address..section.end(), Content::Data));
+        } else if is_arm {
+            section.thumb.push((
+                address,
+                groups.first().is_some_and(|first| first.len() == 4),
+            ));
+        }
+        (place, section.end() - address)
+    }
+
+    fn relocation(&mut self, address: u64, kind: &str, value: &str) {
+        let split = value.rfind("+0x").or_else(|| value.rfind("-0x"));
+        let (name, addend) = value.split_at(split.unwrap_or(value.len()));
+        let size = u64::from_str_radix(addend.get(3..).unwrap_or("0"), 16).unwrap_or(0) as i64;
+        let number = match kind {
+            "R_X86_64_64" | "R_X86_64_32" | "R_X86_64_32S" => elf::R_X86_64_64,
+            "R_X86_64_PC32" | "R_X86_64_PLT32" => elf::R_X86_64_PC32,
+            _ if kind.contains("GOTPCREL") => elf::R_X86_64_GOTPCREL,
+            // The name serves as the number of a kind that has no meaning here.
+            _ => kind.bytes().fold(1 << 31, |sum: u32, byte| {
+                sum.rotate_left(5) ^ u32::from(byte)
+            }),
+        };
+        let (relocation, is_relative) = fixups::of_elf(self.image.architecture, number);
+        if let Some(section) = self.image.sections.last_mut() {
+            section.fixups.push(Fixup {
+                address,
+                name: name.to_owned(),
+                place: None,
+                addend: if addend.starts_with('-') {
+                    size.wrapping_neg()
+                } else {
+                    size
+                },
+                is_relative,
+                relocation,
+            });
+        }
+    }
+}

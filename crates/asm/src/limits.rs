@@ -1,0 +1,21 @@
+//! How large an input may be. Past any of these, loading ends in an error.
+
+use std::time::Duration;
+
+/// The largest file that is read, and the largest that a tool may write.
+pub const MAX_FILE_BYTES: u64 = 256 << 20;
+
+/// The most instructions in one region.
+pub const MAX_REGION_INSTRUCTIONS: usize = 100_000;
+
+/// The most instructions in the function around a region.
+pub(crate) const MAX_FUNCTION_INSTRUCTIONS: usize = 1_000_000;
+
+/// The most statements in a source after preprocessing.
+pub(crate) const MAX_STATEMENTS: usize = 4_000_000;
+
+/// The address space of a preprocessor or assembler.
+pub(crate) const TOOL_MEMORY_BYTES: u64 = 2 << 30;
+
+/// The time that all tools together get for one source.
+pub(crate) const TOOL_TIME: Duration = Duration::from_secs(12);

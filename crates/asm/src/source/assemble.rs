@@ -1,0 +1,258 @@
+//! Hands statements to an assembler, one to a line and each after a label that tells its address.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use portwise_isa::{Architecture, Syntax};
+
+use super::foreign::{self, Format};
+use super::lex::{self, Dialect};
+use super::{File, Kind, Statement};
+use crate::image::{self, Image};
+use crate::tool::{Complaint, Tool, Workshop};
+use crate::{Error, Result};
+
+const INPUT: &str = "portwise-input.s";
+const OUTPUT: &str = "portwise-output.o";
+const LISTING: &str = "portwise-listing";
+
+/// Followed by a statement's position. GNU's assembler lets no `.L` label take a `.thumb_func`.
+pub(super) const GNU_TAG: &str = ".Lportwise.";
+/// NASM lets no `..@` label start a scope for local ones.
+pub(super) const NASM_TAG: &str = "..@portwise.";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Assembler {
+    Gnu,
+    Llvm,
+    Nasm,
+}
+
+/// Everything that assembling needs but the statements.
+pub(super) struct Job<'a> {
+    pub workshop: &'a Workshop,
+    pub files: &'a [File],
+    pub architecture: Architecture,
+    pub dialect: Dialect,
+    pub format: Format,
+    /// Those that no preprocessor has taken.
+    pub defines: &'a [String],
+    pub folders: &'a [PathBuf],
+}
+
+/// The assembler's input, and the statement on each of its lines.
+pub(super) struct Feed {
+    text: String,
+    statements: Vec<usize>,
+}
+
+impl Feed {
+    fn add(&mut self, statement: usize, line: impl std::fmt::Display) {
+        let _ = writeln!(self.text, "{line}");
+        self.statements.push(statement);
+    }
+
+    pub(super) fn statement_on(&self, line: u32) -> Option<usize> {
+        self.statements
+            .get((line as usize).checked_sub(1)?)
+            .copied()
+    }
+}
+
+impl Job<'_> {
+    /// The image, and the assembler that made it.
+    pub(super) fn assemble(&self, statements: &[Statement]) -> Result<(Image, Assembler)> {
+        // Clang writes some things that only LLVM's assembler reads.
+        let assemblers: &[Assembler] = match self.dialect {
+            Dialect::Nasm => &[Assembler::Nasm],
+            _ => &[Assembler::Gnu, Assembler::Llvm],
+        };
+        let feed = self.feed(statements);
+        let mut first_refusal = None;
+        for &assembler in assemblers {
+            let Some(tool) = self.tool(assembler) else {
+                continue;
+            };
+            match self.run(&tool, &feed) {
+                Ok(Ok(())) => return Ok((self.image()?, assembler)),
+                Ok(Err(messages)) => {
+                    drop(first_refusal.get_or_insert(self.refusal(statements, &feed, &messages)))
+                }
+                Err(error) => return Err(first_refusal.unwrap_or(error)),
+            }
+        }
+        Err(first_refusal.unwrap_or_else(|| self.missing()))
+    }
+
+    /// The listing, with every macro expanded.
+    pub(super) fn list(
+        &self,
+        assembler: Assembler,
+        statements: &[Statement],
+    ) -> Result<Option<(String, Feed)>> {
+        let Some(mut tool) = self.tool(assembler) else {
+            return Ok(None);
+        };
+        let listing = self.workshop.path(LISTING);
+        match assembler {
+            Assembler::Gnu => tool
+                .argument(format!("-almcn={}", listing.display()))
+                .argument("--listing-rhs-width=10000"),
+            Assembler::Nasm => tool.argument("-Lpf").argument("-l").argument(listing),
+            Assembler::Llvm => return Ok(None),
+        };
+        let feed = self.feed(statements);
+        if self.run(&tool, &feed)?.is_err() {
+            return Ok(None);
+        }
+        Ok(Some((
+            self.files[0].tool_output(&self.workshop.read(LISTING)?),
+            feed,
+        )))
+    }
+
+    fn feed(&self, statements: &[Statement]) -> Feed {
+        let mut feed = Feed {
+            text: String::new(),
+            statements: Vec::new(),
+        };
+        let is_nasm = self.dialect == Dialect::Nasm;
+        let tag = if is_nasm { NASM_TAG } else { GNU_TAG };
+        if statements
+            .first()
+            .is_some_and(|first| first.syntax == Syntax::Intel)
+        {
+            feed.add(0, ".intel_syntax noprefix");
+        }
+        for (position, statement) in statements.iter().enumerate() {
+            let is_debug =
+                matches!(statement.kind, Kind::Data | Kind::Label) && statement.is_withheld;
+            if statement.kind != Kind::Body && !is_debug {
+                feed.add(position, format_args!("{tag}{position}:"));
+            }
+            match statement.kind {
+                _ if statement.is_withheld => {}
+                Kind::Label if is_nasm => feed.add(position, format_args!("{}:", statement.text)),
+                _ if is_nasm => feed.add(position, &statement.text),
+                _ => feed.add(position, foreign::translate(self.format, statement)),
+            }
+        }
+        feed.add(
+            statements.len().saturating_sub(1),
+            format_args!("{tag}{}:", statements.len()),
+        );
+        feed
+    }
+
+    fn tool(&self, assembler: Assembler) -> Option<Tool> {
+        let llvm = |target: &[&str]| {
+            Tool::find_llvm(
+                "llvm-mc",
+                &[&["-filetype=obj", "-save-temp-labels"], target].concat(),
+            )
+        };
+        let mut tool = match (assembler, self.architecture) {
+            (Assembler::Gnu, Architecture::X86) => Tool::find("as", &["--64", "-L"])
+                .filter(|_| cfg!(all(target_arch = "x86_64", not(target_os = "macos"))))
+                .or_else(|| Tool::find("x86_64-linux-gnu-as", &["--64", "-L"])),
+            (Assembler::Gnu, Architecture::Arm) => [
+                "arm-linux-gnueabihf-as",
+                "arm-linux-gnueabi-as",
+                "arm-none-eabi-as",
+            ]
+            .into_iter()
+            .find_map(|name| Tool::find(name, &["-march=armv7-a", "-mfpu=neon", "-L"])),
+            (Assembler::Llvm, Architecture::X86) => llvm(&["-triple=x86_64-linux-gnu"]),
+            (Assembler::Llvm, Architecture::Arm) => {
+                llvm(&["-triple=armv7a-linux-gnueabihf", "-mattr=+neon"])
+            }
+            (Assembler::Nasm, _) => Tool::find(
+                "nasm",
+                &[if self.format == Format::Coff {
+                    "-fwin64"
+                } else {
+                    "-felf64"
+                }],
+            ),
+        }?;
+        for folder in self.folders {
+            tool.argument("-I").argument(folder.join(""));
+        }
+        for define in self.defines {
+            let (name, value) = define.split_once('=').unwrap_or((define, "1"));
+            match assembler {
+                Assembler::Nasm => tool.argument(format!("-D{define}")),
+                _ => tool
+                    .argument("--defsym")
+                    .argument(format!("{name}={value}")),
+            };
+        }
+        tool.argument(self.workshop.path(INPUT))
+            .argument("-o")
+            .argument(self.workshop.path(OUTPUT));
+        Some(tool)
+    }
+
+    fn run(&self, tool: &Tool, feed: &Feed) -> Result<Result<(), String>> {
+        self.workshop
+            .write(INPUT, &self.files[0].for_tools(&feed.text))?;
+        self.workshop.run(tool)
+    }
+
+    fn image(&self) -> Result<Image> {
+        let mut image = image::read_object(&self.workshop.read(OUTPUT)?)?;
+        let fixups = image
+            .sections
+            .iter_mut()
+            .flat_map(|section| &mut section.fixups);
+        let names = fixups
+            .map(|fixup| &mut fixup.name)
+            .chain(image.symbols.iter_mut().map(|symbol| &mut symbol.name));
+        names.for_each(foreign::unescape);
+        Ok(image)
+    }
+
+    fn missing(&self) -> Error {
+        Error::new(match (self.dialect, self.architecture) {
+            (Dialect::Nasm, _) => {
+                "this is NASM source, and `nasm` is not on PATH; install the package `nasm`"
+            }
+            (_, Architecture::X86) => {
+                "no assembler is on PATH; install the package `binutils` (for `as`) or `llvm`"
+            }
+            (_, Architecture::Arm) => {
+                "no ARM assembler is on PATH; install the package `gcc-arm-linux-gnueabihf` or `llvm` (for `llvm-mc`)"
+            }
+        })
+    }
+
+    fn refusal(&self, statements: &[Statement], feed: &Feed, messages: &str) -> Error {
+        let complaint = Complaint::first(messages);
+        let cause = complaint.cause.replace('\'', "`");
+        match complaint.position {
+            Some((path, line)) if !path.ends_with(INPUT) => Error {
+                file: Some(path.to_owned()),
+                line: Some(line),
+                ..Error::new(cause)
+            },
+            position => {
+                let statement =
+                    position.and_then(|(_, line)| statements.get(feed.statement_on(line)?));
+                let statement = statement.or_else(|| naming(statements, complaint.cause));
+                let origin = statement.map(|each| self.files[each.file as usize].origin(each.line));
+                Error::near(origin.as_ref(), cause)
+            }
+        }
+    }
+}
+
+/// The use of a numeric label that is never defined, which the assembler reports with no line.
+fn naming<'a>(statements: &'a [Statement], cause: &str) -> Option<&'a Statement> {
+    let reference = format!(
+        "{}f",
+        cause.strip_prefix("local label `\"")?.split('"').next()?
+    );
+    statements
+        .iter()
+        .rfind(|each| lex::words(&each.text).any(|word| word == reference))
+}

@@ -1,0 +1,176 @@
+//! Writes macros and repetitions out, from the assembler's own listing, so that the labels and
+//! directives inside them are seen like any others and a rewrite can replace a use by its lines.
+
+use rustc_hash::FxHashMap;
+
+use super::assemble::{Assembler, Job};
+use super::lex::{self, Dialect, Lexer, Piece};
+use super::reader::is_repetition;
+use super::statement::classify;
+use super::{Kind, Statement};
+use crate::Result;
+use crate::image::Image;
+
+/// Listings of more code than this are slow to make.
+const MOST_BYTES: usize = 1 << 20;
+
+/// Replaces each expansion by its statements, unless that would change a single byte.
+pub(super) fn expand(
+    job: &Job,
+    assembler: Assembler,
+    macros: &FxHashMap<String, bool>,
+    statements: &[Statement],
+    image: &Image,
+) -> Result<Option<(Vec<Statement>, Image)>> {
+    let size: usize = image
+        .sections
+        .iter()
+        .map(|section| section.bytes.len())
+        .sum();
+    if size > MOST_BYTES
+        || !statements
+            .iter()
+            .any(|each| matches!(each.kind, Kind::Expansion { .. }))
+    {
+        return Ok(None);
+    }
+    let Some((listing, feed)) = job.list(assembler, statements)? else {
+        return Ok(None);
+    };
+    let mut lines: FxHashMap<usize, Vec<&str>> = FxHashMap::default();
+    let listed = if assembler == Assembler::Nasm {
+        nasm_lines(&listing)
+    } else {
+        gnu_lines(&listing)
+    };
+    let mut last = (usize::MAX, 0);
+    for (position, text) in listed
+        .into_iter()
+        .filter_map(|(line, text)| Some((feed.statement_on(line)?, text)))
+    {
+        if position != last.0 {
+            // A repetition is listed at its end.
+            let head = statements[..=position]
+                .iter()
+                .rposition(|each| each.kind != Kind::Body);
+            last = (position, head.unwrap_or(position));
+        }
+        lines.entry(last.1).or_default().push(text);
+    }
+    let flat = flatten(job.dialect, macros, statements, &lines);
+    let Ok((again, _)) = job.assemble(&flat) else {
+        return Ok(None);
+    };
+    let is_same = image
+        .sections
+        .iter()
+        .map(|each| &each.bytes)
+        .eq(again.sections.iter().map(|each| &each.bytes));
+    Ok(is_same.then_some((flat, again)))
+}
+
+/// Lines such as `  11 0000 4883C003 \t>> add $3,%rax`, by their numbers.
+fn gnu_lines(listing: &str) -> Vec<(u32, &str)> {
+    let expanded = listing.lines().filter_map(|line| {
+        let (columns, text) = line.split_once('\t')?;
+        let number = columns.split_whitespace().next()?.parse().ok()?;
+        Some((number, text.strip_prefix('>')?.trim_start_matches('>')))
+    });
+    expanded.collect()
+}
+
+/// Lines such as `    7 00000000 4801D8    <1>  ;;; add rax, rbx`. Inside an expansion the number
+/// is that of the definition, so each goes with the last line outside one.
+fn nasm_lines(listing: &str) -> Vec<(u32, &str)> {
+    const SOURCE_COLUMN: usize = 40;
+    let mut outer = 0;
+    let mut lines = Vec::new();
+    for (columns, text) in listing
+        .lines()
+        .filter_map(|line| line.split_at_checked(SOURCE_COLUMN))
+    {
+        let is_inside =
+            columns.trim_end().ends_with('>') && columns[SOURCE_COLUMN - 6..].contains('<');
+        match text.trim_start().strip_prefix(";;;") {
+            Some(text) if is_inside => lines.push((outer, text)),
+            _ if is_inside => {}
+            _ => {
+                outer = columns
+                    .split_whitespace()
+                    .next()
+                    .and_then(|number| number.parse().ok())
+                    .unwrap_or(outer)
+            }
+        }
+    }
+    lines
+}
+
+fn flatten(
+    dialect: Dialect,
+    macros: &FxHashMap<String, bool>,
+    statements: &[Statement],
+    lines: &FxHashMap<usize, Vec<&str>>,
+) -> Vec<Statement> {
+    let mut flat: Vec<Statement> = Vec::new();
+    let mut is_replaced = false;
+    for (position, statement) in statements.iter().enumerate() {
+        let inner = lines
+            .get(&position)
+            .filter(|_| matches!(statement.kind, Kind::Expansion { .. }));
+        let inner = inner.and_then(|lines| written_out(dialect, macros, statement, lines));
+        is_replaced = inner.is_some() || is_replaced && statement.kind == Kind::Body;
+        let kind = if inner.is_some() {
+            Kind::Expanded
+        } else {
+            statement.kind
+        };
+        flat.push(Statement {
+            kind,
+            is_withheld: statement.is_withheld || is_replaced,
+            ..statement.clone()
+        });
+        flat.extend(inner.into_iter().flatten());
+    }
+    flat
+}
+
+/// None if the expansion defines a macro, whose body the listing lacks.
+fn written_out(
+    dialect: Dialect,
+    macros: &FxHashMap<String, bool>,
+    usage: &Statement,
+    lines: &[&str],
+) -> Option<Vec<Statement>> {
+    let mut lexer = Lexer::new(dialect);
+    let mut statements = Vec::new();
+    for piece in lines.iter().flat_map(|line| lexer.split(line).pieces) {
+        let (kind, text) = match piece {
+            Piece::Label(name) => (Kind::Label, name),
+            Piece::Statement(text) => {
+                let (keyword, operands) = lex::head(&text);
+                let keyword = keyword.to_ascii_lowercase();
+                let kind = classify(dialect, &keyword, operands);
+                if keyword == ".macro" {
+                    return None;
+                }
+                // What these make is listed after them.
+                let is_macro = dialect != Dialect::Nasm && macros.contains_key(&keyword);
+                if kind == Kind::Conditional
+                    || is_repetition(&keyword)
+                    || is_macro
+                    || keyword == ".exitm"
+                {
+                    continue;
+                }
+                (kind, text)
+            }
+        };
+        statements.push(Statement {
+            kind,
+            text,
+            ..usage.clone()
+        });
+    }
+    Some(statements)
+}

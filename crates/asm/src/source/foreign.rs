@@ -1,0 +1,249 @@
+//! Directives for Mach-O and COFF, and names that no assembler reads, put as GNU's assembler for
+//! ELF takes them. No instruction changes, so the code is that of the user's own build.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use super::lex::{self, Dialect, is_word_part};
+use super::{Kind, Statement};
+
+/// The object format that a source is written for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Format {
+    Elf,
+    MachO,
+    Coff,
+}
+
+/// The format, and whether it promises System V's calling convention or the AAPCS.
+pub(super) fn format(dialect: Dialect, statements: &[Statement]) -> (Format, bool) {
+    if dialect != Dialect::Nasm {
+        let format = gnu_format(statements);
+        return (format, format != Format::Coff);
+    }
+    // NASM is told the format on its command line, so a source may be for any.
+    let has = |signs: &[&str]| {
+        statements
+            .iter()
+            .any(|each| signs.iter().any(|sign| each.text.contains(sign)))
+    };
+    let is_elf = has(&[
+        ".note.GNU-stack",
+        ":function",
+        "..plt",
+        "..gotpcrel",
+        "elf64",
+    ]);
+    match has(&["win64", "..imagebase", ".pdata", ".xdata"]) {
+        true if !is_elf => (Format::Coff, false),
+        is_windows => (Format::Elf, is_elf && !is_windows),
+    }
+}
+
+fn gnu_format(statements: &[Statement]) -> Format {
+    let directives = statements
+        .iter()
+        .filter(|each| each.text.starts_with('.') && each.kind != Kind::Label);
+    let mut formats = directives.filter_map(|statement| match lex::head(&statement.text) {
+        (".section", name) if name.starts_with("__TEXT") || name.starts_with("__DATA") => {
+            Some(Format::MachO)
+        }
+        (".subsections_via_symbols" | ".build_version" | ".private_extern", _) => {
+            Some(Format::MachO)
+        }
+        (".def" | ".seh_proc" | ".rva" | ".linkonce", _) => Some(Format::Coff),
+        _ => None,
+    });
+    formats.next().unwrap_or(Format::Elf)
+}
+
+/// What to assemble for a statement. It is empty for one that only informs a linker or debugger.
+pub(super) fn translate(format: Format, statement: &Statement) -> Cow<'_, str> {
+    let text = statement.text.as_str();
+    if statement.kind == Kind::Label {
+        return format!("{}:", escape(text)).into();
+    }
+    let (keyword, operands) = lex::head(text);
+    let is_unneeded = matches!(keyword, ".loc" | ".file" | ".ident")
+        || [".addrsig", ".cv_", ".seh_"]
+            .iter()
+            .any(|prefix| keyword.starts_with(prefix));
+    let translated = match format {
+        _ if is_unneeded => return "".into(),
+        _ if matches!(
+            keyword,
+            ".ascii" | ".asciz" | ".string" | ".incbin" | ".include"
+        ) =>
+        {
+            return text.into();
+        }
+        Format::Elf => None,
+        Format::MachO => from_mach_o(keyword, operands),
+        Format::Coff => from_coff(keyword, operands),
+    };
+    let names_symbols = matches!(statement.kind, Kind::Instruction | Kind::Data | Kind::Note)
+        || matches!(keyword, ".set" | ".cfi_personality");
+    match translated {
+        Some(text) if names_symbols => escape_quoted(&text).into(),
+        Some(text) => text.into(),
+        None if names_symbols && text.contains('"') => escape_quoted(text).into(),
+        None if statement.kind == Kind::Instruction => {
+            escape_demangled(text).map_or(text.into(), Cow::from)
+        }
+        None => text.into(),
+    }
+}
+
+fn section(name: &str, is_code: bool) -> String {
+    let name = name.trim().trim_matches('"');
+    format!(
+        ".section \"{name}\",\"{}\",@progbits",
+        if is_code { "ax" } else { "aw" }
+    )
+}
+
+fn from_mach_o(keyword: &str, operands: &str) -> Option<String> {
+    let fields: Vec<&str> = operands.split(',').map(str::trim).collect();
+    Some(match (keyword, &fields[..]) {
+        (".section", [_, "__text", ..]) => ".text".to_owned(),
+        (".section", [_, name, ..]) => section(name, operands.contains("pure_instructions")),
+        (".const" | ".const_data" | ".cstring" | ".static_data", _) => section(keyword, false),
+        _ if keyword.starts_with(".literal") => section(keyword, false),
+        (".align", _) => format!(".p2align {operands}"),
+        (".zerofill", [_, _, name, size, ..])
+        | (".comm" | ".lcomm" | ".tbss", [name, size, ..]) => {
+            format!(".comm {},{size}", escape(name.trim_matches('"')))
+        }
+        (
+            ".build_version"
+            | ".macosx_version_min"
+            | ".subsections_via_symbols"
+            | ".private_extern"
+            | ".weak_definition"
+            | ".weak_def_can_be_hidden"
+            | ".weak_reference"
+            | ".no_dead_strip"
+            | ".data_region"
+            | ".end_data_region"
+            | ".alt_entry"
+            | ".linker_option"
+            | ".zerofill",
+            _,
+        ) => String::new(),
+        _ if operands.contains("@TLVP") => {
+            format!("{keyword} {}", operands.replace("@TLVP", "@GOTPCREL"))
+        }
+        _ => return None,
+    })
+}
+
+fn from_coff(keyword: &str, operands: &str) -> Option<String> {
+    let fields: Vec<&str> = operands.split(',').map(str::trim).collect();
+    let modifier = ["@IMGREL", "@SECREL32", "@secrel32"]
+        .into_iter()
+        .find(|each| operands.contains(each));
+    Some(match (keyword, &fields[..]) {
+        (".def" | ".scl" | ".type" | ".endef" | ".linkonce" | ".safeseh" | ".weak_anti_dep", _) => {
+            String::new()
+        }
+        _ if keyword == "@feat.00" || operands.starts_with("@feat.00") => String::new(),
+        (".section", [name, ..]) => section(name, name.trim_matches('"').starts_with(".text")),
+        (".comm" | ".lcomm", [name, size, ..]) => format!(".comm {name},{size}"),
+        (".rva" | ".secrel32" | ".secidx", _) => format!(".long {operands}"),
+        _ if modifier.is_some() => format!("{keyword} {}", operands.replace(modifier?, "")),
+        // Constants are named by their values, as in `__xmm@0000000100000001`.
+        _ if !operands.contains('"') && operands.contains('@') && operands.contains("__") => {
+            let parts = operands.split_inclusive(|each| !is_word_part(each) && each != '@');
+            let escaped = parts.map(|part| {
+                let name = part.trim_end_matches(|each| !is_word_part(each));
+                format!("{}{}", escape(name), &part[name.len()..])
+            });
+            format!("{keyword} {}", escaped.collect::<String>())
+        }
+        _ => return None,
+    })
+}
+
+/// Starts a name whose odd bytes are written as `_` and two hexadecimal digits.
+const ESCAPED: &str = "portwise.name.";
+
+fn escape(name: &str) -> Cow<'_, str> {
+    if name.chars().all(is_word_part) {
+        return name.into();
+    }
+    let mut escaped = ESCAPED.to_owned();
+    for byte in name.bytes() {
+        match byte {
+            b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => escaped.push(byte.into()),
+            _ => drop(write!(escaped, "_{byte:02x}")),
+        }
+    }
+    escaped.into()
+}
+
+/// Gives a symbol of the object the name that the source has for it.
+pub(super) fn unescape(name: &mut String) {
+    let Some(escaped) = name.strip_prefix(ESCAPED) else {
+        return;
+    };
+    let mut parts = escaped.split('_');
+    let mut bytes = parts.next().unwrap_or_default().as_bytes().to_vec();
+    for (digits, rest) in parts.filter_map(|part| part.split_at_checked(2)) {
+        bytes.extend(u8::from_str_radix(digits, 16));
+        bytes.extend(rest.bytes());
+    }
+    *name = String::from_utf8_lossy(&bytes).into_owned();
+}
+
+fn escape_quoted(text: &str) -> String {
+    if text.contains("'\"") || text.matches('"').count() % 2 == 1 {
+        return text.to_owned();
+    }
+    let parts = text.split('"').enumerate();
+    parts
+        .map(|(position, part)| {
+            if position % 2 == 1 {
+                escape(part)
+            } else {
+                part.into()
+            }
+        })
+        .collect()
+}
+
+/// An instruction that names something like `ns::f(int, long)` without quotes.
+fn escape_demangled(text: &str) -> Option<String> {
+    let (keyword, operands) = lex::head(text);
+    let is_transfer =
+        (keyword.starts_with("call") || keyword.starts_with('j') || matches!(keyword, "b" | "bl"))
+            && !operands.contains(['%', '*', '['])
+            || keyword.starts_with("call") && operands.ends_with("*)");
+    let has_parameters =
+        is_transfer && operands.find('(').is_some_and(|at| at > 0) && !operands.ends_with("(PLT)");
+    let sign = ["::", " for "]
+        .iter()
+        .filter_map(|sign| operands.find(sign))
+        .min();
+    let inside = sign.or_else(|| operands.find('(').filter(|_| has_parameters))?;
+    let openers = ["rip + ", "rip+", "PTR ", "ptr ", "FLAT:", "offset "];
+    let opened = openers
+        .iter()
+        .filter_map(|each| Some(operands[..inside].rfind(each)? + each.len()))
+        .max();
+    let start = opened.unwrap_or(usize::from(operands.starts_with(['*', '$'])));
+    let rest = &operands[start..];
+    let closers = ["@GOTPCREL", "@PLT", "[rip", "(%rip)", ", %"];
+    let closed = closers.iter().filter_map(|each| rest.rfind(each)).min();
+    let bracket = rest.rfind(']').filter(|_| operands[..start].contains('['));
+    let name = &rest[..closed.or(bracket).unwrap_or(rest.len())];
+    let name = name
+        .rsplit_once('+')
+        .filter(|(_, offset)| lex::is_number(offset))
+        .map_or(name, |(name, _)| name);
+    Some(format!(
+        "{keyword} {}{}{}",
+        &operands[..start],
+        escape(name),
+        &rest[name.len()..]
+    ))
+}

@@ -1,0 +1,230 @@
+//! Ties statements to the bytes that they made, and tells the image which bytes are not code.
+
+use portwise_isa::Architecture;
+use rustc_hash::FxHashSet;
+
+use super::assemble::{GNU_TAG, NASM_TAG};
+use super::{Kind, Source, Statement, lex};
+use crate::image::{Content, Image, Role};
+use crate::{Error, Result};
+
+impl Source {
+    /// Takes the labels that were put before the statements out of `image`.
+    pub(super) fn lay_out(&mut self, image: &mut Image) -> Result<()> {
+        self.place_statements(image);
+        self.index();
+        for statement in self.statements.iter().filter(|each| each.place.is_some()) {
+            self.check_mode(statement)?;
+        }
+        for statement in self
+            .statements
+            .iter()
+            .filter(|each| each.kind == Kind::Instruction)
+        {
+            // An unknown section that the source gives no flags is not marked as code.
+            if let Some(place) = statement
+                .place
+                .filter(|_| statement.text.starts_with(char::is_alphabetic))
+            {
+                let section = &mut image.sections[place.section];
+                if section.role == Role::Data
+                    && section.name != ".data"
+                    && !section.name.starts_with(".r")
+                {
+                    section.role = Role::Code;
+                }
+            }
+        }
+        image.index();
+        let data_labels = self.note_mentions(image);
+        self.note_written_names();
+        self.mark_contents(image, &data_labels);
+        Ok(())
+    }
+
+    fn place_statements(&mut self, image: &mut Image) {
+        let mut places = vec![None; self.statements.len() + 1];
+        image.symbols.retain(|symbol| {
+            let number = symbol
+                .name
+                .strip_prefix(GNU_TAG)
+                .or_else(|| symbol.name.strip_prefix(NASM_TAG));
+            let slot = number.and_then(|number| places.get_mut(number.parse::<usize>().ok()?));
+            slot.map(|slot| *slot = Some(symbol.place)).is_none()
+        });
+        let mut next = places.pop().flatten();
+        for (statement, place) in self.statements.iter_mut().zip(places).rev() {
+            let Some(place) = place else { continue };
+            let end = match next.replace(place) {
+                _ if statement.kind == Kind::Section => place.address,
+                Some(next) if next.section == place.section => next.address,
+                _ => place.address,
+            };
+            statement.place = Some(place);
+            statement.length = end.saturating_sub(place.address);
+            // A label with no colon, or a directive that looks like an instruction.
+            if statement.kind == Kind::Instruction && statement.length == 0 {
+                statement.kind = Kind::State;
+            }
+        }
+    }
+
+    pub(super) fn index(&mut self) {
+        let placed = self.statements.iter().enumerate();
+        self.by_place = placed
+            .filter_map(|(position, each)| Some((each.place?, position)))
+            .collect();
+        self.by_place.sort_by_key(|&(place, position)| {
+            (place, self.statements[position].length > 0, position)
+        });
+    }
+
+    fn check_mode(&self, statement: &Statement) -> Result<()> {
+        let text = statement.text.to_ascii_lowercase();
+        let mut words = lex::words(&text);
+        let is_narrow = statement.kind == Kind::State
+            && matches!(
+                (words.next(), words.next()),
+                (Some(".code16" | ".code32"), _) | (Some("bits"), Some("16" | "32"))
+            );
+        if is_narrow {
+            return Err(Error::at(
+                &self.origin(statement),
+                "only 64-bit x86 code is supported",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Returns the labels in code whose address an instruction takes or reads.
+    fn note_mentions(&mut self, image: &Image) -> FxHashSet<String> {
+        let mut data_labels = FxHashSet::default();
+        let mut stored_numbers = FxHashSet::default();
+        for statement in self
+            .statements
+            .iter()
+            .filter(|each| each.kind != Kind::Label)
+        {
+            let (keyword, operands) = lex::head(&statement.text);
+            let role = statement
+                .place
+                .map(|place| image.sections[place.section].role);
+            let is_table = statement.kind == Kind::Data
+                && role.is_some_and(|role| role != Role::Metadata)
+                && !is_string(keyword);
+            let is_branch = keyword.starts_with(['j', 'J', 'b', 'B'])
+                || keyword.to_ascii_lowercase().starts_with("call");
+            for name in lex::names(operands) {
+                if is_table && role == Some(Role::Code) && lex::is_numeric_reference(name) {
+                    stored_numbers.insert(&name[..name.len() - 1]);
+                }
+                let Some(symbol) = image
+                    .symbol(name)
+                    .filter(|each| image.sections[each.place.section].role == Role::Code)
+                else {
+                    continue;
+                };
+                self.mentioned.insert(name.to_owned());
+                if is_table {
+                    self.stored_labels.push(symbol.place);
+                } else if statement.kind == Kind::Instruction && !is_branch {
+                    data_labels.insert(name.to_owned());
+                }
+            }
+        }
+        let numeric = self
+            .statements
+            .iter()
+            .filter(|each| each.kind == Kind::Label && stored_numbers.contains(&*each.text));
+        self.stored_labels
+            .extend(numeric.filter_map(|each| each.place));
+        data_labels
+    }
+
+    fn note_written_names(&mut self) {
+        let labels = self
+            .statements
+            .iter()
+            .filter(|each| each.kind == Kind::Label && each.place.is_some());
+        let renamed = labels.filter_map(|label| {
+            let written = self.as_written(label, &label.text);
+            (written != label.text).then(|| (label.text.clone(), written.to_owned()))
+        });
+        self.written_names = renamed.collect();
+    }
+
+    /// Goes by paragraphs: the statements from one label or alignment to the next.
+    fn mark_contents(&self, image: &mut Image, data_labels: &FxHashSet<String>) {
+        for placed in self.by_place.chunk_by(|a, b| a.0.section == b.0.section) {
+            let section = &mut image.sections[placed[0].0.section];
+            if section.role != Role::Code {
+                continue;
+            }
+            section.spans.clear();
+            let statements: Vec<&Statement> = placed
+                .iter()
+                .map(|&(_, position)| &self.statements[position])
+                .collect();
+            let extent = |each: &Statement| {
+                each.place
+                    .map_or(0..0, |place| place.address..place.address + each.length)
+            };
+            let mut is_read = false;
+            for paragraph in
+                statements.chunk_by(|_, next| !matches!(next.kind, Kind::Label | Kind::Align))
+            {
+                let first = paragraph[0];
+                is_read |= first.kind == Kind::Label && data_labels.contains(&first.text);
+                let last_instruction = paragraph.iter().rposition(|each| makes_code(each));
+                let opens_block = first.kind != Kind::Label && extent(first).start == 0;
+                for (position, statement) in paragraph
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, each)| each.length > 0)
+                {
+                    let keyword = statement.keyword();
+                    let is_bytes = matches!(&*keyword, ".byte" | "db") && !is_read;
+                    let content = match statement.kind {
+                        Kind::Align => Content::Padding,
+                        Kind::Data
+                            if is_string(&keyword) || matches!(&*keyword, ".ltorg" | ".pool") =>
+                        {
+                            Content::Data
+                        }
+                        Kind::Data
+                            if Some(position) < last_instruction
+                                || opens_block && is_bytes && last_instruction.is_none() =>
+                        {
+                            continue;
+                        }
+                        Kind::Data if last_instruction.is_some() || is_bytes => Content::Bytes,
+                        Kind::Data => Content::Data,
+                        _ => continue,
+                    };
+                    section.spans.push((extent(statement), content));
+                }
+                is_read &= last_instruction.is_none();
+            }
+            // ARM's assembler puts the last literal pool after everything else.
+            let is_written_out = !statements
+                .iter()
+                .any(|each| each.kind == Kind::Expansion { is_plain: false });
+            if image.architecture == Architecture::Arm && is_written_out {
+                let end = statements
+                    .iter()
+                    .map(|each| extent(each).end)
+                    .max()
+                    .unwrap_or(0);
+                section.spans.push((end..section.end(), Content::Data));
+            }
+        }
+    }
+}
+
+fn makes_code(statement: &Statement) -> bool {
+    statement.length > 0 && matches!(statement.kind, Kind::Instruction | Kind::Expansion { .. })
+}
+
+fn is_string(keyword: &str) -> bool {
+    matches!(keyword, ".ascii" | ".asciz" | ".string")
+}

@@ -1,0 +1,262 @@
+//! Assembly text: what it is written in, how it is assembled, and which bytes each line makes.
+
+mod assemble;
+mod detect;
+mod expand;
+mod file;
+mod foreign;
+mod layout;
+pub(crate) mod lex;
+mod preprocess;
+mod reader;
+mod statement;
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use portwise_isa::{Architecture, Origin, Syntax};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub(crate) use file::File;
+pub(crate) use statement::{Kind, Statement};
+
+use self::assemble::Job;
+use self::lex::Dialect;
+use self::reader::Reader;
+use crate::image::{Image, Place, listing};
+use crate::tool::Workshop;
+use crate::unit::wrong_architecture;
+use crate::{Options, Result};
+
+#[derive(Debug, Default)]
+pub(crate) struct Source {
+    /// The main file, and then those that it includes.
+    pub files: Vec<File>,
+    pub statements: Vec<Statement>,
+    /// None for a disassembly listing.
+    pub dialect: Option<Dialect>,
+    /// Labels in code that a table holds.
+    pub stored_labels: Vec<Place>,
+    /// The labels that the preprocessor renames, by their new names.
+    pub written_names: FxHashMap<String, String>,
+    /// Positions in `statements`. At each place, the one with bytes comes last.
+    by_place: Vec<(Place, usize)>,
+    mentioned: FxHashSet<String>,
+}
+
+pub(crate) fn load(name: &str, bytes: &[u8], options: &Options) -> Result<(Image, Source)> {
+    let file = File::decode(name, bytes)?;
+    let form = listing::form(&file);
+    if form == Some(listing::Form::WithBytes) {
+        return from_listing(file);
+    }
+    let detected = detect::architecture(&file);
+    let architecture = options
+        .architecture
+        .or(detected)
+        .unwrap_or(Architecture::X86);
+    let dialect = match architecture {
+        Architecture::X86 => detect::x86_dialect(&file),
+        Architecture::Arm => Dialect::GnuArm,
+    };
+    let hint = match detected {
+        Some(other) if other != architecture => Some(wrong_architecture(other)),
+        _ => None,
+    };
+    let folder = Path::new(name)
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty());
+    let folders: Vec<PathBuf> = [folder.unwrap_or(Path::new(".")).to_owned()]
+        .into_iter()
+        .chain(options.includes.clone())
+        .collect();
+    let mut reader = Reader::new(file, dialect, &folders);
+    let is_listing = form.is_some();
+    let assembled =
+        assemble(&mut reader, architecture, &options.defines, is_listing).map_err(|mut error| {
+            let is_aarch64 = || {
+                detect::is_aarch64(&reader.files[0])
+                    .then_some("this is AArch64 code; only x86-64 and ARMv7 are supported")
+            };
+            if let Some(hint) = hint.or_else(is_aarch64) {
+                error.cause = format!("{hint} (the assembler says: {})", error.cause);
+            }
+            error
+        });
+    let mut image = assembled?;
+    let mut source = Source {
+        files: reader.files,
+        statements: reader.statements,
+        dialect: Some(dialect),
+        ..Source::default()
+    };
+    source.lay_out(&mut image)?;
+    source.dialect = source.dialect.filter(|_| !is_listing);
+    Ok((image, source))
+}
+
+fn assemble(
+    reader: &mut Reader,
+    architecture: Architecture,
+    mut defines: &[String],
+    is_listing: bool,
+) -> Result<Image> {
+    let workshop = Workshop::new()?;
+    let (dialect, folders) = (reader.dialect, reader.folders);
+    if is_listing {
+        for (line, text) in listing::as_source(&reader.files[0]) {
+            reader.read_line(0, line, &text)?;
+        }
+    } else if dialect != Dialect::Nasm && preprocess::is_needed(&reader.files[0], defines) {
+        preprocess::read(
+            reader,
+            &workshop,
+            architecture,
+            std::mem::take(&mut defines),
+            folders,
+        )?;
+    } else {
+        reader.read_file(0)?;
+    }
+    reader.check_closed()?;
+    if matches!(dialect, Dialect::GnuX86 | Dialect::IntelSnippet)
+        && detect::is_unannounced_intel(&reader.statements)
+    {
+        let unannounced = reader
+            .statements
+            .iter_mut()
+            .take_while(|each| each.keyword() != ".att_syntax");
+        unannounced.for_each(|statement| statement.syntax = Syntax::Intel);
+    }
+    let (format, has_standard_abi) = foreign::format(dialect, &reader.statements);
+    let job = Job {
+        workshop: &workshop,
+        files: &reader.files,
+        architecture,
+        dialect,
+        format,
+        defines,
+        folders,
+    };
+    let (mut image, assembler) = job.assemble(&reader.statements)?;
+    if let Some(flat) = expand::expand(&job, assembler, &reader.macros, &reader.statements, &image)?
+    {
+        (reader.statements, image) = flat;
+    }
+    image.has_standard_abi = has_standard_abi;
+    Ok(image)
+}
+
+fn from_listing(file: File) -> Result<(Image, Source)> {
+    let (image, lines) = listing::read(&file)?;
+    let statements = lines.into_iter().map(|(line, place, length)| Statement {
+        place: Some(place),
+        length,
+        ..Statement::new(0, line, Kind::Data, String::new())
+    });
+    let mut source = Source {
+        files: vec![file],
+        statements: statements.collect(),
+        ..Source::default()
+    };
+    source.index();
+    Ok((image, source))
+}
+
+impl Source {
+    pub(crate) fn is_listing(&self) -> bool {
+        self.dialect.is_none()
+    }
+
+    pub(crate) fn syntax(&self) -> Syntax {
+        let first = self
+            .statements
+            .iter()
+            .find(|each| each.length > 0 && each.kind != Kind::Data);
+        first
+            .or(self.statements.first())
+            .map_or(Syntax::Att, |statement| statement.syntax)
+    }
+
+    pub(crate) fn origin(&self, statement: &Statement) -> Origin {
+        self.files[statement.file as usize].origin(statement.line)
+    }
+
+    /// The position of the statement that made the byte at `place`.
+    pub(crate) fn position_at(&self, place: Place) -> Option<usize> {
+        let after = self.by_place.partition_point(|&(start, _)| start <= place);
+        let &(start, position) = self.by_place[..after].last()?;
+        let is_inside = start.section == place.section
+            && place.address - start.address < self.statements[position].length;
+        is_inside.then_some(position)
+    }
+
+    pub(crate) fn statement_at(&self, place: Place) -> Option<(&Self, &Statement)> {
+        Some((self, &self.statements[self.position_at(place)?]))
+    }
+
+    pub(crate) fn statements_in(
+        &self,
+        range: Range<Place>,
+    ) -> impl Iterator<Item = (Place, &Statement)> {
+        let bound = |place| self.by_place.partition_point(|&(start, _)| start < place);
+        let placed = self.by_place[bound(range.start)..bound(range.end)].iter();
+        placed.map(|&(place, position)| (place, &self.statements[position]))
+    }
+
+    /// Whether anything in the source refers to a label in code.
+    pub(crate) fn mentions(&self, label: &str) -> bool {
+        self.mentioned.contains(label)
+    }
+
+    pub(crate) fn labels_named(&self, name: &str) -> impl Iterator<Item = Place> {
+        let named = self
+            .statements
+            .iter()
+            .filter(move |each| each.kind == Kind::Label && each.text == name);
+        named.filter_map(|label| label.place)
+    }
+
+    /// The first `#if` of the main file.
+    pub(crate) fn first_conditional(&self) -> Option<Origin> {
+        let is_condition = |each: &&Statement| {
+            each.file == 0
+                && preprocess::directive(&each.text).is_some_and(|(word, _)| word.starts_with("if"))
+        };
+        self.statements
+            .iter()
+            .find(is_condition)
+            .map(|statement| self.origin(statement))
+    }
+
+    /// The macro that stands for `name` on a statement's line, if the two line up word for word.
+    pub(crate) fn as_written<'a>(&'a self, statement: &Statement, name: &'a str) -> &'a str {
+        /// Lines with many statements are not worth a search for each.
+        const LONGEST_LINE: usize = 400;
+        let line = self.files[statement.file as usize].line(statement.line);
+        if line.len() > LONGEST_LINE || lex::words(line).any(|word| word == name) {
+            return name;
+        }
+        if statement.kind == Kind::Label {
+            let written = line.split_once(':').map(|(label, _)| label.trim());
+            let is_only_label = line.matches(':').count() == 1;
+            return written
+                .filter(|label| is_only_label && lex::words(label).next() == Some(label))
+                .unwrap_or(name);
+        }
+        let expanded: Vec<&str> = lex::words(&statement.text).collect();
+        let written: Vec<&str> = lex::words(line)
+            .skip_while(|word| Some(word) != expanded.first())
+            .collect();
+        let Some(position) = expanded.iter().position(|&word| word == name) else {
+            return name;
+        };
+        let agrees = |at: usize| {
+            expanded.get(at) == written.get(at) || at == expanded.len() && !line.contains('(')
+        };
+        match written.get(position) {
+            Some(word) if position > 0 && agrees(position - 1) && agrees(position + 1) => word,
+            _ => name,
+        }
+    }
+}
