@@ -3,6 +3,7 @@
 //! A [`Definition`] names a kernel and its [`Choice`]s. Given [`Options`] it builds a [`Kernel`]:
 //! programs for the scheduler, and the C files around them.
 
+mod arm;
 mod builder;
 mod definition;
 mod kummer;
@@ -18,6 +19,7 @@ pub static KERNELS: &[&Definition] = &[
     &kummer::float::AVX,
     &kummer::float::FMA,
     &kummer::integer::AVX2,
+    &kummer::neon::NEON,
 ];
 
 /// The built-in kernel of this name.

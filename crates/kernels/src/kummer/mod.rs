@@ -12,6 +12,7 @@
 
 pub(crate) mod float;
 pub(crate) mod integer;
+pub(crate) mod neon;
 mod reference;
 mod x86;
 

@@ -8,7 +8,7 @@ use rand::rngs::SmallRng;
 use super::{K1, K2, NEUTRAL, STEPS};
 use crate::Vector;
 
-const P: u128 = (1 << 127) - 1;
+pub(super) const P: u128 = (1 << 127) - 1;
 
 /// Four fully reduced field elements.
 type Quad = [u128; 4];
@@ -48,7 +48,7 @@ fn scalar_multiply(scalar: &[u8], point: &[u8]) -> Vec<u8> {
     quotients.flat_map(u128::to_le_bytes).collect()
 }
 
-fn step(p: Quad, q: Quad, difference: Quad) -> (Quad, Quad) {
+pub(super) fn step(p: Quad, q: Quad, difference: Quad) -> (Quad, Quad) {
     let (a, b) = (hadamard(p), hadamard(q));
     let double = hadamard(times(a, a, K1.map(from_signed)));
     let total = hadamard(times(a, b, K1.map(from_signed)));
@@ -69,7 +69,7 @@ fn times(a: Quad, b: Quad, c: Quad) -> Quad {
     array::from_fn(|lane| mul(mul(a[lane], b[lane]), c[lane]))
 }
 
-fn from_signed(value: i64) -> u128 {
+pub(super) fn from_signed(value: i64) -> u128 {
     i128::from(value).rem_euclid(P as i128) as u128
 }
 
@@ -78,7 +78,7 @@ fn reduce(value: u128) -> u128 {
     if folded >= P { folded - P } else { folded }
 }
 
-fn mul(a: u128, b: u128) -> u128 {
+pub(super) fn mul(a: u128, b: u128) -> u128 {
     let halves = |value: u128| (value >> 64, value & u128::from(u64::MAX));
     let ((a1, a0), (b1, b0)) = (halves(a), halves(b));
     let (middle_high, middle_low) = halves(a0 * b1 + a1 * b0);
