@@ -9,7 +9,7 @@ const LOW_QUANTILE: f64 = 0.1;
 /// With fewer quiet samples than this, all samples are used.
 const FEWEST_QUIET: usize = 8;
 /// The clock frequency at a sample is judged from this many neighbours on each side.
-const NEIGHBOURS: usize = 6;
+const NEIGHBOURS: usize = 4;
 
 /// What counted the cycles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,7 +57,7 @@ pub(crate) fn timings(transcript: &Transcript, passes: &[f64]) -> Option<Vec<Tim
         false => (Clock::Calibrated, cycles_per_tick(&samples, chain_cycles)),
     };
     let timing = |item: usize| {
-        let own = (item..samples.len()).step_by(passes.len());
+        let own = (0..samples.len()).filter(|&at| samples[at].item == item);
         let is_quiet = |&at: &usize| samples[at].crowding <= quiet_limit;
         let is_disturbed = own.clone().filter(is_quiet).count() < FEWEST_QUIET;
         let [short, long] = [0, 1].map(|length| {
@@ -92,7 +92,9 @@ fn cycles_per_tick(samples: &[Sample], chain_cycles: f64) -> Vec<f64> {
         let [short, long] = [0, 1].map(|length| {
             let mut ticks: Vec<f64> = near.iter().map(|sample| sample.chain[length]).collect();
             ticks.sort_by(f64::total_cmp);
-            ticks[ticks.len() / 3]
+            // Interrupts lengthen a few chains, and a mean of the rest is finer than the clock's step.
+            let kept = &ticks[..ticks.len().div_ceil(3) * 2 - 1];
+            kept.iter().sum::<f64>() / kept.len() as f64
         });
         chain_cycles / (long - short).max(1.0)
     };
@@ -114,10 +116,10 @@ mod tests {
             } else {
                 (3, 1500)
             };
-            for (repeats, cycles) in [(2, 10), (4, 25)] {
+            for (item, repeats, cycles) in [(0, 2, 10), (1, 4, 25)] {
                 let run = |passes: u64| ticks(repeats * (passes * cycles + 150) * halves / 2);
                 let [a, b, c, d] = [ticks(1000), ticks(4000), run(100), run(400)];
-                output += &format!("@sample {a} {b} {c} {d} {crowding}\n");
+                output += &format!("@sample {item} {a} {b} {c} {d} {crowding}\n");
             }
         }
         let transcript = Transcript::read(&(output + "@clock 0 3000 860\n@end\n")).unwrap();

@@ -26,7 +26,6 @@ pub(crate) enum Record {
     },
     /// The runs in each sample of the next item.
     Repeats(f64),
-    /// Items take turns.
     Sample(Sample),
     /// Registers, memory or a function's result.
     Bytes(Vec<u8>),
@@ -35,6 +34,7 @@ pub(crate) enum Record {
 /// Ticks, for a short and a long run of the calibration chain and of one item.
 #[derive(Clone, Copy)]
 pub(crate) struct Sample {
+    pub item: usize,
     pub chain: [f64; 2],
     pub run: [f64; 2],
     /// Grows when another thread takes issue slots on the same core.
@@ -77,7 +77,16 @@ impl Record {
                 quiet_limit: number(quiet_limit)?,
             },
             ["repeats", repeats] => Self::Repeats(number(repeats)?),
-            ["sample", chain_short, chain_long, short, long, crowding] => Self::Sample(Sample {
+            [
+                "sample",
+                item,
+                chain_short,
+                chain_long,
+                short,
+                long,
+                crowding,
+            ] => Self::Sample(Sample {
+                item: item.parse().ok()?,
                 chain: [number(chain_short)?, number(chain_long)?],
                 run: [number(short)?, number(long)?],
                 crowding: number(crowding)?,
