@@ -1,1 +1,13 @@
-//! Port-level models of processor cores, as data files.
+//! Each core as a data file, and the look-up from an instruction to its µops.
+
+mod error;
+mod file;
+mod model;
+mod names;
+mod ports;
+pub mod x86;
+
+pub use error::{LoadError, Unsupported};
+pub use file::decode_text;
+pub use model::{Core, Model};
+pub use ports::{PortSet, Uop};

@@ -1,1 +1,51 @@
-//! Cycle-level out-of-order and in-order pipelines.
+//! Replays a region on a model of a core, cycle by cycle, and works out what bounds it.
+//!
+//! [`predict`] explains one region. A search that tries many orders of the same instructions looks
+//! each up once as a [`Form`], and hands [`Placed`] copies to a [`Simulator`].
+
+mod addresses;
+mod block;
+mod critical_cycle;
+mod form;
+mod out_of_order;
+mod port_bound;
+mod prediction;
+mod simulator;
+
+use portwise_isa::Instruction;
+use portwise_models::{Core, Model};
+
+pub use addresses::locations;
+pub use form::{Form, Location, Placed};
+pub use portwise_models::{PortSet, Uop};
+pub use prediction::{
+    Bottleneck, Bounds, Cause, Cost, Error, Event, Limit, Link, Options, Prediction, Stall, Start,
+    WhatIf,
+};
+pub use simulator::{Run, Simulator};
+
+use block::Block;
+
+/// The steady-state cycles of one pass over `instructions`, and why.
+///
+/// A loop ends in a taken branch to its start, which lies on a 64-byte boundary; any other block is
+/// repeated in line without end. Other conditional branches are not taken. Registers may be virtual.
+pub fn predict(
+    model: &Model,
+    instructions: &[Instruction],
+    is_loop: bool,
+    options: Options,
+) -> Result<Prediction, Error> {
+    let block = Block::new(model, instructions, is_loop)?;
+    Ok(match model.core() {
+        Core::OutOfOrder(core) => out_of_order::predict(core, model.ports(), &block, options),
+    })
+}
+
+/// The bounds of [`predict`] alone.
+pub fn bounds(model: &Model, instructions: &[Instruction], is_loop: bool) -> Result<Bounds, Error> {
+    let block = Block::new(model, instructions, is_loop)?;
+    Ok(match model.core() {
+        Core::OutOfOrder(core) => out_of_order::bounds(core, &block),
+    })
+}

@@ -1,0 +1,142 @@
+//! The built-in models and the names that reach them.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+
+pub(crate) struct BuiltIn {
+    pub name: &'static str,
+    /// What llvm-mca, gcc and uiCA call this core and those with the same pipeline.
+    pub aliases: &'static [&'static str],
+    pub text: &'static str,
+}
+
+pub(crate) const BUILT_IN: &[BuiltIn] = &[
+    BuiltIn {
+        name: "sandybridge",
+        aliases: &["snb", "corei7-avx"],
+        text: include_str!("../data/sandybridge.toml"),
+    },
+    BuiltIn {
+        name: "ivybridge",
+        aliases: &["ivb", "core-avx-i"],
+        text: include_str!("../data/ivybridge.toml"),
+    },
+    BuiltIn {
+        name: "haswell",
+        aliases: &["hsw", "core-avx2", "core-4th-gen-avx"],
+        text: include_str!("../data/haswell.toml"),
+    },
+    BuiltIn {
+        name: "skylake",
+        aliases: &["skl", "kbl", "cfl", "kabylake", "coffeelake", "cometlake"],
+        text: include_str!("../data/skylake.toml"),
+    },
+    BuiltIn {
+        name: "znver3",
+        aliases: &["zen3"],
+        text: include_str!("../data/znver3.toml"),
+    },
+];
+
+/// A name without its case and punctuation, so that `Sandy Bridge` and `zen-3` are found.
+fn plain(name: &str) -> String {
+    let letters = name.chars().filter(|each| !" -_".contains(*each));
+    letters.flat_map(char::to_lowercase).collect()
+}
+
+impl BuiltIn {
+    fn names(&self) -> impl Iterator<Item = &'static str> {
+        std::iter::once(self.name).chain(self.aliases.iter().copied())
+    }
+}
+
+pub(crate) fn find(name: &str) -> Option<&'static BuiltIn> {
+    let name = plain(name);
+    BUILT_IN
+        .iter()
+        .find(|model| model.names().any(|each| plain(each) == name))
+}
+
+/// The models whose names are close to a misspelt one, closest first.
+pub(crate) fn nearest(name: &str) -> Vec<String> {
+    const CLOSE: f64 = 0.8;
+    let name = plain(name);
+    let likeness = |other: &str| strsim::jaro_winkler(&name, &plain(other));
+    let mut scored: Vec<(f64, &str)> = BUILT_IN
+        .iter()
+        .map(|model| (model.names().map(likeness).fold(0.0, f64::max), model.name))
+        .chain([(likeness("native"), "native")])
+        .filter(|&(score, _)| score >= CLOSE)
+        .collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    scored
+        .iter()
+        .take(3)
+        .map(|&(_, name)| name.into())
+        .collect()
+}
+
+/// The model for this machine, with a warning if it is only the nearest one.
+pub(crate) fn native() -> (&'static str, Option<String>) {
+    let first_processor: Vec<String> = File::open("/proc/cpuinfo")
+        .into_iter()
+        .flat_map(|file| BufReader::new(file).lines().map_while(Result::ok))
+        .take_while(|line| !line.is_empty())
+        .collect();
+    identify(&first_processor)
+}
+
+fn identify(cpuinfo: &[String]) -> (&'static str, Option<String>) {
+    let field = |key: &str| {
+        let mut pairs = cpuinfo.iter().filter_map(|line| line.split_once(':'));
+        let found = pairs.find(|(name, _)| name.trim() == key);
+        found.map_or("", |(_, value)| value.trim())
+    };
+    let number = |key| field(key).parse::<u32>().unwrap_or(0);
+    let has = |flag| field("flags").split(' ').any(|each| each == flag);
+    let (name, is_exact) = match (field("vendor_id"), number("cpu family"), number("model")) {
+        ("GenuineIntel", 6, 0x2a | 0x2d) => ("sandybridge", true),
+        ("GenuineIntel", 6, 0x3a | 0x3e) => ("ivybridge", true),
+        ("GenuineIntel", 6, 0x3c | 0x3f | 0x45 | 0x46) => ("haswell", true),
+        ("GenuineIntel", 6, 0x4e | 0x5e | 0x8e | 0x9e | 0xa5 | 0xa6) => ("skylake", true),
+        ("GenuineIntel", ..) if !has("avx2") => ("sandybridge", false),
+        ("AuthenticAMD", 0x19, 0x00..=0x0f | 0x20..=0x5f) => ("znver3", true),
+        ("AuthenticAMD" | "HygonGenuine", ..) => ("znver3", false),
+        _ if cfg!(target_arch = "arm") => ("cortex-a8", field("CPU part") == "0xc08"),
+        _ => ("skylake", false),
+    };
+    let host = match field("model name") {
+        "" => "this processor",
+        named => named,
+    };
+    let warning = format!("there is no model of {host}, so figures are for {name}; see `--cpu`");
+    (name, (!is_exact).then_some(warning))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn host(vendor: &str, family: u32, model: u32) -> (&'static str, Option<String>) {
+        identify(&[
+            format!("vendor_id\t: {vendor}"),
+            format!("cpu family\t: {family}"),
+            format!("model\t\t: {model}"),
+            "flags\t\t: avx avx2".to_owned(),
+        ])
+    }
+
+    #[test]
+    fn a_known_host_gets_its_model_and_any_other_a_warning() {
+        assert_eq!(host("GenuineIntel", 6, 0x3c), ("haswell", None));
+        assert_eq!(host("AuthenticAMD", 0x19, 0x21), ("znver3", None));
+        assert!(matches!(
+            host("AuthenticAMD", 0x19, 0x61),
+            ("znver3", Some(_))
+        ));
+        assert!(matches!(
+            host("GenuineIntel", 6, 0x8f),
+            ("skylake", Some(_))
+        ));
+    }
+}

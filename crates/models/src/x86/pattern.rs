@@ -1,0 +1,153 @@
+//! The conditions by which a timing row picks forms of an instruction.
+
+use iced_x86::{EncodingKind, OpCodeOperandKind as Kind};
+use portwise_isa::x86::Opcode;
+use portwise_isa::{Address, Operand, RegisterClass};
+
+/// An instruction, as conditions see it.
+pub(super) struct Shape<'a> {
+    pub opcode: Opcode,
+    pub operands: &'a [Operand],
+    pub loads: bool,
+    pub stores: bool,
+}
+
+/// One thing that must hold of an instruction.
+#[derive(Clone, Debug)]
+pub(super) enum Condition {
+    /// For each operand, the words of which it must match one.
+    Operands(Vec<Words>),
+    Property(fn(&Shape) -> bool),
+}
+
+/// A set of [`WORDS`].
+type Words = u32;
+
+const WORDS: [&str; 22] = [
+    "_", "r", "r8", "r16", "r32", "r64", "h", "cl", "acc", "x", "y", "mm", "i", "0", "1", "m",
+    "m8", "m16", "m32", "m64", "m128", "m256",
+];
+
+fn words(names: &[&str]) -> Words {
+    let position = |name| WORDS.iter().position(|word| word == name);
+    names
+        .iter()
+        .filter_map(position)
+        .fold(0, |set, bit| set | 1 << bit)
+}
+
+impl Condition {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        Ok(Self::Property(match text {
+            "any" => |_| true,
+            "ymm" => |shape| shape.is_wide(),
+            "vex" => |shape| shape.opcode.code.encoding() != EncodingKind::Legacy,
+            "load" => |shape| shape.loads,
+            "store" => |shape| shape.stores,
+            "register" => |shape| !shape.loads && !shape.stores,
+            "same" => |shape| shape.has_equal_sources(),
+            "lock" => |shape| shape.opcode.lock,
+            "indexed" => |shape| shape.address().is_some_and(|at| at.index.is_some()),
+            "scaled" => |shape| {
+                shape
+                    .address()
+                    .is_some_and(|at| at.index.is_some() && at.scale > 1)
+            },
+            "relative" => |shape| shape.address().is_some_and(|at| at.pc_relative),
+            "three_parts" => |shape| shape.address().is_some_and(has_three_parts),
+            _ => {
+                let operands = text.split(',').map(Self::alternatives);
+                return operands.collect::<Result<_, _>>().map(Self::Operands);
+            }
+        }))
+    }
+
+    fn alternatives(text: &str) -> Result<Words, String> {
+        text.split('|')
+            .try_fold(0, |set, word| match words(&[word]) {
+                0 => Err(format!(
+                    "`{word}` is neither a condition nor a kind of operand"
+                )),
+                bit => Ok(set | bit),
+            })
+    }
+
+    pub fn holds(&self, shape: &Shape) -> bool {
+        match self {
+            Self::Property(test) => test(shape),
+            Self::Operands(wanted) => {
+                wanted.len() == shape.operands.len()
+                    && (0..wanted.len()).all(|each| wanted[each] & shape.words(each) != 0)
+            }
+        }
+    }
+}
+
+/// A base of `rbp` or `r13` is always encoded with a displacement.
+fn has_three_parts(address: &Address) -> bool {
+    let displaced = address.displacement != 0 || address.symbol.is_some();
+    let has_both =
+        |base: portwise_isa::Register| displaced || matches!(base.number(), Some(5 | 13));
+    address.index.is_some() && address.base.is_some_and(has_both)
+}
+
+impl Shape<'_> {
+    pub fn address(&self) -> Option<&Address> {
+        self.operands.iter().find_map(Operand::address)
+    }
+
+    pub fn has_immediate(&self) -> bool {
+        let is_immediate =
+            |each: &Operand| matches!(each, Operand::Immediate(_) | Operand::Symbol(_));
+        self.operands.iter().any(is_immediate)
+    }
+
+    fn is_wide(&self) -> bool {
+        let wide = words(&["y", "m256"]);
+        (0..self.operands.len()).any(|each| self.words(each) & wide != 0)
+    }
+
+    fn has_equal_sources(&self) -> bool {
+        matches!(self.operands, [.., Operand::Register(a), Operand::Register(b)] if a == b)
+    }
+
+    /// The words that describe an operand. Memory also counts as the register that it stands for.
+    fn words(&self, position: usize) -> Words {
+        let form = self.opcode.code.op_code();
+        let kind = form.op_kinds().get(position).copied().unwrap_or(Kind::None);
+        let of_operand = match &self.operands[position] {
+            Operand::Register(register) => match (register.class, register.bytes) {
+                (RegisterClass::General, 1) if register.offset == 1 => words(&["r", "r8", "h"]),
+                (RegisterClass::General, 1) => words(&["r", "r8"]),
+                (RegisterClass::General, 2) => words(&["r", "r16"]),
+                (RegisterClass::General, 4) => words(&["r", "r32"]),
+                (RegisterClass::General, _) => words(&["r", "r64"]),
+                (RegisterClass::Vector, 16) => words(&["x"]),
+                (RegisterClass::Vector, _) => words(&["y"]),
+                (RegisterClass::Other, _) => 0,
+            },
+            Operand::Memory(_) => match form.memory_size().size() {
+                size @ (1 | 2 | 4 | 8 | 16 | 32) => {
+                    words(&["m"]) | words(&["m8"]) << size.trailing_zeros()
+                }
+                _ => words(&["m"]),
+            },
+            Operand::Immediate(0) => words(&["i", "0"]),
+            _ => words(&["i"]),
+        };
+        let of_kind = match kind {
+            Kind::r8_or_mem => words(&["r", "r8"]),
+            Kind::r16_or_mem => words(&["r", "r16"]),
+            Kind::r32_or_mem => words(&["r", "r32"]),
+            Kind::r64_or_mem => words(&["r", "r64"]),
+            Kind::xmm_or_mem => words(&["x"]),
+            Kind::ymm_or_mem => words(&["y"]),
+            Kind::mm_or_mem | Kind::mm_reg | Kind::mm_rm => words(&["mm"]),
+            Kind::cl => words(&["cl"]),
+            Kind::al | Kind::ax | Kind::eax | Kind::rax => words(&["acc"]),
+            Kind::imm8_const_1 => words(&["1"]),
+            _ => 0,
+        };
+        of_operand | of_kind | words(&["_"])
+    }
+}

@@ -1,0 +1,98 @@
+//! Instructions that have been looked up in a model, and their places in a candidate schedule.
+
+use portwise_isa::Instruction;
+use portwise_models::{Core, Model, Uop};
+use rustc_hash::FxHashMap;
+
+use crate::{Cause, out_of_order};
+
+/// All that a model says about one instruction, whose virtual registers are yet to be filled in.
+#[derive(Clone, Debug)]
+pub struct Form {
+    pub(crate) uops: Vec<Uop>,
+    pub(crate) slots: u32,
+    pub(crate) latency: u32,
+    pub(crate) load_latency: u32,
+    pub(crate) detail: Detail,
+}
+
+/// What the model's kind of pipeline needs to know.
+#[derive(Clone, Debug)]
+pub(crate) enum Detail {
+    OutOfOrder(out_of_order::Shape),
+}
+
+/// What virtual registers stand for.
+pub(crate) enum Virtuals {
+    /// Positions in [`Placed::registers`].
+    Placed,
+    /// Registers of their own, numbered from 0 in order of appearance.
+    Own(FxHashMap<u32, u32>),
+}
+
+impl Form {
+    /// `instruction` names `Virtual(0..6)` for the registers that vary, and may name physical ones.
+    pub fn new(model: &Model, instruction: &Instruction) -> Result<Self, Cause> {
+        Self::with_virtuals(model, instruction, &mut Virtuals::Placed)
+    }
+
+    pub(crate) fn with_virtuals(
+        model: &Model,
+        instruction: &Instruction,
+        virtuals: &mut Virtuals,
+    ) -> Result<Self, Cause> {
+        match model.core() {
+            Core::OutOfOrder(core) => out_of_order::form(core, model.name(), instruction, virtuals),
+        }
+    }
+
+    /// The µops that need a port, those of the load and the store included.
+    /// A move that the core can eliminate has none.
+    pub fn uops(&self) -> &[Uop] {
+        &self.uops
+    }
+
+    /// How much of the issue width it takes.
+    pub fn slots(&self) -> u32 {
+        self.slots
+    }
+
+    /// From a register input to the result. Zero for a plain load or store.
+    pub fn latency(&self) -> u32 {
+        self.latency
+    }
+
+    /// From the address to the loaded value, which then takes [`Form::latency`]. Zero without a load.
+    pub fn load_latency(&self) -> u32 {
+        self.load_latency
+    }
+}
+
+/// One instruction of a candidate.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Placed {
+    /// The position of its [`Form`].
+    pub form: u32,
+    /// The physical number of each virtual register. For an ARM vector register, the number of the
+    /// D register that holds its byte 0.
+    pub registers: [u8; 6],
+    pub location: Location,
+    /// In bytes.
+    pub length: u8,
+}
+
+/// The symbolic address of a memory access: `offset + stride * iteration` bytes into `group`.
+/// Accesses in different groups are independent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Location {
+    /// Group 0 is unknown, and independent of everything.
+    pub group: u32,
+    pub offset: i32,
+    pub stride: i32,
+}
+
+impl Location {
+    pub(crate) fn address(self, iteration: u32) -> i64 {
+        i64::from(self.offset) + i64::from(self.stride) * i64::from(iteration)
+    }
+}

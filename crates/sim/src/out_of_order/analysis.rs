@@ -1,0 +1,322 @@
+//! Explains a block: its bounds, its bottleneck, and the views that reports ask for.
+
+use portwise_models::x86::OutOfOrder;
+use portwise_models::{PortSet, Uop};
+
+use super::dependencies::{entries, links, slowest_cycle};
+use super::layout::{Layout, Source};
+use super::pipeline::Pipeline;
+use super::recorder::{Recorder, Tally};
+use super::shape::{Name, Shape};
+use super::steady_state::{iterations_in_flight, settle, settle_without_front_end};
+use crate::block::Block;
+use crate::critical_cycle::Cycle;
+use crate::port_bound::{PortBound, port_bound};
+use crate::{Bottleneck, Bounds, Cost, Event, Limit, Options, Prediction, Stall, WhatIf};
+
+/// A bound that explains this share of the cycles is the bottleneck.
+const EXPLAINS: f64 = 0.9;
+
+/// The bounds, with what sets each.
+struct Limits {
+    ports: PortBound,
+    front_end: f64,
+    chain: Cycle,
+}
+
+impl Limits {
+    fn of(pipeline: &mut Pipeline, block: &Block) -> Self {
+        let front_end = front_end_bound(pipeline, block);
+        pipeline.start(block.code());
+        Self {
+            ports: port_bound(uops(&pipeline.layout, block)),
+            front_end,
+            chain: slowest_cycle(&pipeline.core, &pipeline.layout, block.code()),
+        }
+    }
+
+    fn bounds(&self) -> Bounds {
+        Bounds {
+            ports: self.ports.cycles,
+            front_end: self.front_end,
+            latency: self.chain.cycles_per_iteration(),
+        }
+    }
+}
+
+pub(crate) fn bounds(core: &OutOfOrder, block: &Block) -> Bounds {
+    Limits::of(&mut Pipeline::new(core), block).bounds()
+}
+
+pub(crate) fn predict(
+    core: &OutOfOrder,
+    ports: &[String],
+    block: &Block,
+    options: Options,
+) -> Prediction {
+    let pipeline = &mut Pipeline::new(core);
+    let limits = Limits::of(pipeline, block);
+    let steady = settle(pipeline, block.code());
+    let mut tally = Tally::new(block.placed.len(), ports.len());
+    (0..steady.iterations).for_each(|_| pipeline.iterate(block.code(), &mut tally));
+    let instructions = costs(&pipeline.layout, block, &tally, steady.iterations);
+    let total = |port: usize| {
+        tally
+            .starts
+            .iter()
+            .map(|row| f64::from(row[port]))
+            .sum::<f64>()
+    };
+    let mut prediction = Prediction {
+        cycles: steady.cycles,
+        bounds: limits.bounds(),
+        bottleneck: bottleneck(pipeline, ports, &limits, steady.cycles, &tally),
+        pressure: (0..ports.len())
+            .map(|port| total(port) / f64::from(steady.iterations))
+            .collect(),
+        instructions,
+        timeline: Vec::new(),
+        occupancy: Vec::new(),
+        critical_chain: Vec::new(),
+        what_ifs: Vec::new(),
+    };
+    if options.occupancy {
+        prediction.occupancy = occupancy(pipeline, block, ports.len(), steady.cycles);
+    }
+    if options.critical_chain {
+        prediction.critical_chain = links(&limits.chain);
+    }
+    if options.what_ifs {
+        prediction.what_ifs = what_ifs(pipeline, block, ports, &limits);
+    }
+    prediction.timeline = timeline(pipeline, block, options.timeline);
+    prediction
+}
+
+/// The µops that need a port, with each branch on the ports that its direction allows.
+fn uops<'a>(layout: &'a Layout, block: &'a Block) -> impl Iterator<Item = Uop> {
+    let issued = layout
+        .steps
+        .iter()
+        .zip(&block.forms)
+        .filter(|(step, _)| !step.is_absorbed);
+    issued.flat_map(|(step, form)| {
+        let is_lone = form.shape().stages.len() == 1;
+        form.uops()
+            .iter()
+            .enumerate()
+            .map(move |(position, &uop)| match position {
+                0 if is_lone => Uop {
+                    ports: step.ports,
+                    ..uop
+                },
+                _ => uop,
+            })
+    })
+}
+
+/// The cycles with a back end that takes whatever is issued.
+fn front_end_bound(pipeline: &mut Pipeline, block: &Block) -> f64 {
+    let mut hollow = block.clone();
+    for shape in hollow.forms.iter_mut().map(|form| form.shape_mut()) {
+        (shape.reads, shape.writes) = Default::default();
+        (shape.load, shape.store, shape.register_file) = (None, None, None);
+        (shape.is_move, shape.is_irregular) = (false, false);
+        shape.stages.iter_mut().for_each(|stage| stage.due = 0);
+    }
+    with_lifted(pipeline, PortSet(u16::MAX), &hollow)
+}
+
+fn with_lifted(pipeline: &mut Pipeline, ports: PortSet, block: &Block) -> f64 {
+    pipeline.back_end.lifted = ports;
+    let cycles = settle(pipeline, block.code()).cycles;
+    pipeline.back_end.lifted = PortSet(0);
+    cycles
+}
+
+fn costs(layout: &Layout, block: &Block, tally: &Tally, iterations: u32) -> Vec<Cost> {
+    let rows = layout.steps.iter().zip(&block.forms).zip(&tally.starts);
+    rows.map(|((step, form), starts)| Cost {
+        slots: if step.is_absorbed { 0 } else { form.slots() },
+        latency: if form.latency() == 0 {
+            form.load_latency()
+        } else {
+            form.latency()
+        },
+        pressure: starts
+            .iter()
+            .map(|&count| f64::from(count) / f64::from(iterations))
+            .collect(),
+    })
+    .collect()
+}
+
+fn bottleneck(
+    pipeline: &Pipeline,
+    ports: &[String],
+    limits: &Limits,
+    cycles: f64,
+    tally: &Tally,
+) -> Bottleneck {
+    let bounds = limits.bounds();
+    let (limit, text) = if bounds.latency == bounds.greatest() {
+        (
+            Limit::Latency,
+            "a dependency chain from one iteration to the next".to_owned(),
+        )
+    } else if bounds.ports == bounds.greatest() {
+        (
+            Limit::Ports(limits.ports.ports),
+            limits.ports.describe(ports),
+        )
+    } else {
+        (
+            Limit::FrontEnd,
+            front_end_limit(pipeline, bounds.front_end).to_owned(),
+        )
+    };
+    if bounds.greatest() >= EXPLAINS * cycles {
+        return Bottleneck { limit, text };
+    }
+    let stalls = tally.stalls.iter().filter(|(_, cycles)| **cycles > 0);
+    let cause = match stalls.max_by_key(|(_, cycles)| **cycles) {
+        Some((Stall::FrontEnd, _)) | None => "gaps in delivery and issue".to_owned(),
+        Some((stall, _)) => format!("µops waiting for inputs and ports, which leads to {stall}"),
+    };
+    Bottleneck {
+        limit: Limit::Mixed,
+        text: format!("{cause}; the nearest bound is {text}"),
+    }
+}
+
+fn front_end_limit(pipeline: &Pipeline, bound: f64) -> &'static str {
+    let steps = || {
+        pipeline
+            .layout
+            .steps
+            .iter()
+            .filter(|step| !step.is_absorbed)
+    };
+    let slots: f64 = steps().map(|step| f64::from(step.decoding.slots)).sum();
+    let uses = |source| steps().any(|step| step.source == source);
+    let microcode_above = pipeline.core.front_end.microcode_above;
+    if slots / f64::from(pipeline.core.back_end.issue_width) >= EXPLAINS * bound {
+        "the issue width"
+    } else if steps().any(|step| step.decoding.slots > microcode_above) {
+        "the front end (microcode)"
+    } else if uses(Source::Decoders) {
+        "the front end (predecoder and decoders)"
+    } else if uses(Source::LoopBuffer) {
+        "the front end (loop buffer)"
+    } else {
+        "the front end (µop cache)"
+    }
+}
+
+fn what_ifs(
+    pipeline: &mut Pipeline,
+    block: &Block,
+    ports: &[String],
+    limits: &Limits,
+) -> Vec<WhatIf> {
+    let mut what_ifs = Vec::new();
+    let mut add = |lifted: &str, cycles| {
+        what_ifs.push(WhatIf {
+            lifted: lifted.to_owned(),
+            cycles,
+        })
+    };
+    if !limits.ports.ports.is_empty() {
+        add(
+            &limits.ports.describe(ports),
+            with_lifted(pipeline, limits.ports.ports, block),
+        );
+    }
+    if !limits.chain.0.is_empty() {
+        let mut cut = block.clone();
+        for index in entries(&limits.chain) {
+            forget_inputs(cut.forms[index].shape_mut());
+        }
+        add("the critical chain", settle(pipeline, cut.code()).cycles);
+    }
+    add(
+        "the front end",
+        settle_without_front_end(pipeline, block.code()).cycles,
+    );
+    what_ifs
+}
+
+fn forget_inputs(shape: &mut Shape) {
+    shape
+        .reads
+        .iter_mut()
+        .for_each(|read| read.name = Name::NONE);
+    for access in shape.load.iter_mut().chain(&mut shape.store) {
+        (access.base, access.index) = (Name::NONE, Name::NONE);
+    }
+    shape
+        .load
+        .iter_mut()
+        .for_each(|load| load.is_located = false);
+}
+
+/// Whole iterations of the steady state, which the pipeline is in.
+fn occupancy(
+    pipeline: &mut Pipeline,
+    block: &Block,
+    ports: usize,
+    cycles: f64,
+) -> Vec<Vec<Option<usize>>> {
+    const FEWEST_CYCLES: f64 = 16.0;
+    let in_flight = iterations_in_flight(pipeline) + 1;
+    let mut recorder = Recorder::default();
+    let mut run = |iterations: usize| {
+        (0..iterations).for_each(|_| pipeline.iterate(block.code(), &mut recorder));
+        pipeline.back_end.cycle()
+    };
+    let first = run(in_flight);
+    let end = run((FEWEST_CYCLES / cycles).ceil().clamp(1.0, 128.0) as usize);
+    run(1);
+    let mut rows = vec![vec![None; ports]; (end - first) as usize];
+    for event in &recorder.events {
+        for start in event
+            .uops
+            .iter()
+            .filter(|start| (first..end).contains(&start.cycle))
+        {
+            rows[(start.cycle - first) as usize][start.port] = Some(event.index);
+        }
+    }
+    rows
+}
+
+fn timeline(pipeline: &mut Pipeline, block: &Block, iterations: u32) -> Vec<Event> {
+    let mut recorder = Recorder::default();
+    pipeline.start(block.code());
+    (0..iterations).for_each(|_| pipeline.iterate(block.code(), &mut recorder));
+    let first = recorder.events.first().map_or(0, |event| event.issued);
+    let mut events: Vec<Event> = Vec::new();
+    for mut event in recorder.events {
+        let times = [
+            &mut event.issued,
+            &mut event.ready,
+            &mut event.started,
+            &mut event.finished,
+            &mut event.retired,
+        ];
+        let starts = event.uops.iter_mut().map(|start| &mut start.cycle);
+        times
+            .into_iter()
+            .chain(starts)
+            .for_each(|time| *time = time.saturating_sub(first));
+        event.stall = event.stall.filter(|_| !events.is_empty());
+        let jump = pipeline.layout.steps[event.index].is_fused.then(|| Event {
+            index: event.index + 1,
+            uops: Vec::new(),
+            stall: None,
+            ..event
+        });
+        events.extend([event].into_iter().chain(jump));
+    }
+    events
+}
