@@ -97,7 +97,7 @@ impl Layout {
             }
             let mut is_absorbed = false;
             if let Some((needed, before)) = decoding.needs_fusion.zip(self.steps.last_mut()) {
-                let starts_line = code.is_loop && self.bytes % CACHE_LINE == 0;
+                let starts_line = code.is_loop && self.bytes.is_multiple_of(CACHE_LINE);
                 is_absorbed = before.decoding.fusion >= Some(needed)
                     && !before.ports.is_empty()
                     && !starts_line;

@@ -166,7 +166,7 @@ impl Pipeline {
         }
         self.iteration += 1;
         let copies = self.layout.buffered_copies;
-        if copies != 0 && self.iteration % copies == 0 {
+        if copies != 0 && self.iteration.is_multiple_of(copies) {
             self.back_end.close_group();
         }
     }

@@ -146,7 +146,7 @@ impl Stations {
             *bound = bound.wrapping_sub(SPREAD[usize::from(bits)]);
         }
         self.seen = self.bound;
-        if self.clock % 64 == 0 {
+        if self.clock.is_multiple_of(64) {
             self.taken[(self.clock as usize / 64 - 1) % (SPAN / 64)] = [0; CALENDARS];
         }
     }
