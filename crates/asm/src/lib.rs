@@ -4,8 +4,6 @@
 //! system's assembler, with a label before each statement to tie bytes to lines. Following the
 //! control flow of an image gives its functions, and those give the regions that commands work on.
 
-#![allow(dead_code)] // Until rewriting uses these.
-
 mod arm;
 mod code;
 mod error;
@@ -14,8 +12,10 @@ mod image;
 mod limits;
 mod markers;
 mod names;
+mod rewrite;
 mod select;
 mod source;
+mod standalone;
 mod tool;
 mod unit;
 
@@ -23,5 +23,7 @@ pub use error::{Error, Result};
 pub use hex::{decode_bytes, decode_hex};
 pub use limits::{MAX_FILE_BYTES, MAX_REGION_INSTRUCTIONS};
 pub use names::nearest_names;
+pub use rewrite::{Replacement, Stretch};
 pub use select::Selection;
+pub use standalone::standalone;
 pub use unit::{Input, Options, Unit, load};

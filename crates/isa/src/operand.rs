@@ -18,11 +18,13 @@ pub enum Relocation {
 /// A link-time constant: `offset` bytes past `base`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Symbol {
-    /// An external symbol, or the section that holds a local one.
+    /// An external symbol, a label of constants, or the section that holds other local data.
     /// With `offset` and `relocation` it identifies the value.
     pub base: String,
     pub offset: i64,
     pub relocation: Relocation,
+    /// The data is known to lie where nothing writes. Not part of the identity.
+    pub is_read_only: bool,
     /// An expression for the whole value, as the source writes it. Not part of the identity.
     pub spelling: String,
 }
@@ -34,6 +36,7 @@ impl Symbol {
             base: name.to_owned(),
             offset: 0,
             relocation: Relocation::Address,
+            is_read_only: false,
             spelling: name.to_owned(),
         })
     }

@@ -9,6 +9,7 @@ use portwise_isa::{Architecture, Instruction, Operand, Relocation, Symbol, Targe
 use super::Module;
 use super::decode::{Reference, Step};
 use crate::image::{Definition, Fixup, Place, Role};
+use crate::names::is_temporary;
 use crate::source::{Kind, Source, Statement, lex};
 
 /// Starts the base of a symbol that stands for a constant in one of ARM's literal pools.
@@ -128,6 +129,7 @@ impl<'a> Namer<'a> {
         let name = self.written(&fixup.name) + &self.modifier(fixup);
         Symbol {
             base: fixup.name.clone(),
+            is_read_only: false,
             offset,
             relocation: fixup.relocation,
             spelling: offset_from(&name, offset),
@@ -159,7 +161,9 @@ impl<'a> Namer<'a> {
         }
     }
 
-    /// A rewrite shifts whatever follows it in a code section, so there a label is the base.
+    /// A rewrite shifts whatever follows it in a code section, so there a label is the base. So it is
+    /// for other constants, if objects keep the label. Writable data goes by its section, so that
+    /// accesses through two labels are seen to overlap.
     fn by_place(&self, place: Place) -> Symbol {
         let image = &self.module.image;
         let section = &image.sections[place.section];
@@ -173,13 +177,20 @@ impl<'a> Namer<'a> {
             (_, Some(label)) => offset_from(&self.written(&label.name), past(label.place.address)),
             (_, None) => offset_from(&section.name, past(section.address)),
         };
-        let (base, start) = match label.filter(|_| section.role == Role::Code) {
+        let anchor = match section.role {
+            Role::Code => label,
+            _ => image
+                .symbol_before(place)
+                .filter(|each| section.is_read_only && !is_temporary(&each.name)),
+        };
+        let (base, start) = match anchor {
             Some(label) => (&label.name, label.place.address),
             None => (&section.name, section.address),
         };
         Symbol {
             base: base.clone(),
             offset: past(start),
+            is_read_only: section.is_read_only,
             relocation: Relocation::Address,
             spelling,
         }
@@ -213,6 +224,7 @@ impl<'a> Namer<'a> {
         Some(Symbol {
             base,
             offset: 0,
+            is_read_only: true,
             relocation: Relocation::Address,
             spelling,
         })

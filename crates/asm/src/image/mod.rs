@@ -58,6 +58,7 @@ pub(crate) struct Section {
     /// More than the length of `bytes` for zero-filled data.
     pub size: u64,
     pub role: Role,
+    pub is_read_only: bool,
     /// In address order.
     pub fixups: Vec<Fixup>,
     pub spans: Vec<(Range<u64>, Content)>,

@@ -118,6 +118,11 @@ fn add_sections(image: &mut Image, file: &File) -> Result<()> {
             bytes: bytes.to_vec(),
             size: section.size(),
             role,
+            is_read_only: role == Role::Code
+                || matches!(
+                    section.kind(),
+                    SectionKind::ReadOnlyData | SectionKind::ReadOnlyString
+                ),
             ..Section::default()
         });
     }

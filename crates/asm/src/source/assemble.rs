@@ -76,7 +76,8 @@ impl Job<'_> {
             match self.run(&tool, &feed) {
                 Ok(Ok(())) => return Ok((self.image()?, assembler)),
                 Ok(Err(messages)) => {
-                    drop(first_refusal.get_or_insert(self.refusal(statements, &feed, &messages)))
+                    first_refusal =
+                        first_refusal.or_else(|| Some(self.refusal(statements, &feed, &messages)))
                 }
                 Err(error) => return Err(first_refusal.unwrap_or(error)),
             }
@@ -98,7 +99,7 @@ impl Job<'_> {
             Assembler::Gnu => tool
                 .argument(format!("-almcn={}", listing.display()))
                 .argument("--listing-rhs-width=10000"),
-            Assembler::Nasm => tool.argument("-Lpf").argument("-l").argument(listing),
+            Assembler::Nasm => tool.argument("-Lef").argument("-l").argument(listing),
             Assembler::Llvm => return Ok(None),
         };
         let feed = self.feed(statements);

@@ -82,6 +82,10 @@ pub(super) fn is_aarch64(file: &File) -> bool {
 }
 
 pub(super) fn x86_dialect(file: &File) -> Dialect {
+    let is_for_cpp = |line: &str| line.starts_with("#define") || line.starts_with("#include");
+    if file.lines().take(LINES_SAMPLED).any(is_for_cpp) {
+        return Dialect::GnuX86;
+    }
     let (mut is_nasm, mut has_ptr, mut is_intel) = (false, false, false);
     let has_extension = [".asm", ".nasm"]
         .iter()

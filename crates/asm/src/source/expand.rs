@@ -27,11 +27,11 @@ pub(super) fn expand(
         .iter()
         .map(|section| section.bytes.len())
         .sum();
-    if size > MOST_BYTES
-        || !statements
-            .iter()
-            .any(|each| matches!(each.kind, Kind::Expansion { .. }))
-    {
+    // The macros of a file that NASM includes are not known here, and pass for instructions.
+    let may_expand = |each: &Statement| {
+        matches!(each.kind, Kind::Expansion { .. }) || each.text.starts_with("%include")
+    };
+    if size > MOST_BYTES || !statements.iter().any(may_expand) {
         return Ok(None);
     }
     let Some((listing, feed)) = job.list(assembler, statements)? else {
@@ -117,7 +117,7 @@ fn flatten(
     for (position, statement) in statements.iter().enumerate() {
         let inner = lines
             .get(&position)
-            .filter(|_| matches!(statement.kind, Kind::Expansion { .. }));
+            .filter(|_| matches!(statement.kind, Kind::Expansion { .. } | Kind::Instruction));
         let inner = inner.and_then(|lines| written_out(dialect, macros, statement, lines));
         is_replaced = inner.is_some() || is_replaced && statement.kind == Kind::Body;
         let kind = if inner.is_some() {

@@ -81,8 +81,10 @@ pub(super) fn translate(format: Format, statement: &Statement) -> Cow<'_, str> {
         Format::MachO => from_mach_o(keyword, operands),
         Format::Coff => from_coff(keyword, operands),
     };
-    let names_symbols = matches!(statement.kind, Kind::Instruction | Kind::Data | Kind::Note)
-        || matches!(keyword, ".set" | ".cfi_personality");
+    let names_symbols = matches!(
+        statement.kind,
+        Kind::Instruction | Kind::Data | Kind::Note | Kind::Assignment
+    ) || keyword == ".cfi_personality";
     match translated {
         Some(text) if names_symbols => escape_quoted(&text).into(),
         Some(text) => text.into(),
@@ -94,21 +96,23 @@ pub(super) fn translate(format: Format, statement: &Statement) -> Cow<'_, str> {
     }
 }
 
-fn section(name: &str, is_code: bool) -> String {
+fn section(name: &str, flags: &str) -> String {
     let name = name.trim().trim_matches('"');
-    format!(
-        ".section \"{name}\",\"{}\",@progbits",
-        if is_code { "ax" } else { "aw" }
-    )
+    format!(".section \"{name}\",\"{flags}\",@progbits")
 }
 
 fn from_mach_o(keyword: &str, operands: &str) -> Option<String> {
     let fields: Vec<&str> = operands.split(',').map(str::trim).collect();
     Some(match (keyword, &fields[..]) {
         (".section", [_, "__text", ..]) => ".text".to_owned(),
-        (".section", [_, name, ..]) => section(name, operands.contains("pure_instructions")),
-        (".const" | ".const_data" | ".cstring" | ".static_data", _) => section(keyword, false),
-        _ if keyword.starts_with(".literal") => section(keyword, false),
+        (".section", [_, name, ..]) if operands.contains("pure_instructions") => {
+            section(name, "ax")
+        }
+        (".section", ["__TEXT", name, ..]) => section(name, "a"),
+        (".section", [_, name, ..]) => section(name, "aw"),
+        (".const_data" | ".static_data", _) => section(keyword, "aw"),
+        (".const" | ".cstring", _) => section(keyword, "a"),
+        _ if keyword.starts_with(".literal") => section(keyword, "a"),
         (".align", _) => format!(".p2align {operands}"),
         (".zerofill", [_, _, name, size, ..])
         | (".comm" | ".lcomm" | ".tbss", [name, size, ..]) => {
@@ -147,7 +151,8 @@ fn from_coff(keyword: &str, operands: &str) -> Option<String> {
             String::new()
         }
         _ if keyword == "@feat.00" || operands.starts_with("@feat.00") => String::new(),
-        (".section", [name, ..]) => section(name, name.trim_matches('"').starts_with(".text")),
+        (".section", [name, ..]) if name.contains(".text") => section(name, "ax"),
+        (".section", [name, ..]) => section(name, if name.contains(".rdata") { "a" } else { "aw" }),
         (".comm" | ".lcomm", [name, size, ..]) => format!(".comm {name},{size}"),
         (".rva" | ".secrel32" | ".secidx", _) => format!(".long {operands}"),
         _ if modifier.is_some() => format!("{keyword} {}", operands.replace(modifier?, "")),

@@ -38,6 +38,7 @@ impl Source {
         image.index();
         let data_labels = self.note_mentions(image);
         self.note_written_names();
+        self.note_counted_labels();
         self.mark_contents(image, &data_labels);
         Ok(())
     }
@@ -151,6 +152,39 @@ impl Source {
             (written != label.text).then(|| (label.text.clone(), written.to_owned()))
         });
         self.written_names = renamed.collect();
+    }
+
+    fn note_counted_labels(&mut self) {
+        // Each label that a definition builds around GNU's `\@`, as the text before and after it.
+        let definitions = self
+            .statements
+            .iter()
+            .filter(|each| each.kind == Kind::Body);
+        let patterns: FxHashSet<(&str, &str)> = definitions
+            .filter_map(|each| each.text.strip_suffix(':')?.split_once("\\@"))
+            .collect();
+        let is_counted = |name: &str| {
+            let fits = |(front, back): &(&str, &str)| {
+                let front = front.split('\\').next().unwrap_or(front);
+                let back = if back.contains('\\') { "" } else { back };
+                name.starts_with(front)
+                    && name.ends_with(back)
+                    && name.contains(|each: char| each.is_ascii_digit())
+            };
+            !lex::is_number(name) && (name.starts_with("..@") || patterns.iter().any(fits))
+        };
+        let mut usage = None;
+        for statement in &self.statements {
+            let here = Some((statement.file, statement.line));
+            match statement.kind {
+                Kind::Expanded => usage = here,
+                Kind::Label if usage == here && is_counted(&statement.text) => {
+                    self.counted_labels
+                        .insert(statement.text.clone(), statement.line);
+                }
+                _ => {}
+            }
+        }
     }
 
     /// Goes by paragraphs: the statements from one label or alignment to the next.

@@ -18,6 +18,7 @@ use portwise_isa::{Architecture, Origin, Syntax};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use file::File;
+pub(crate) use preprocess::directive;
 pub(crate) use statement::{Kind, Statement};
 
 use self::assemble::Job;
@@ -35,6 +36,9 @@ pub(crate) struct Source {
     pub statements: Vec<Statement>,
     /// None for a disassembly listing.
     pub dialect: Option<Dialect>,
+    pub is_preprocessed: bool,
+    /// Labels that a macro numbers by counting its uses, with the line of the use.
+    pub counted_labels: FxHashMap<String, u32>,
     /// Labels in code that a table holds.
     pub stored_labels: Vec<Place>,
     /// The labels that the preprocessor renames, by their new names.
@@ -88,6 +92,7 @@ pub(crate) fn load(name: &str, bytes: &[u8], options: &Options) -> Result<(Image
         files: reader.files,
         statements: reader.statements,
         dialect: Some(dialect),
+        is_preprocessed: reader.is_preprocessed,
         ..Source::default()
     };
     source.lay_out(&mut image)?;

@@ -73,6 +73,7 @@ pub(super) fn read(
     defines: &[String],
     folders: &[PathBuf],
 ) -> Result<()> {
+    reader.is_preprocessed = true;
     let main = &reader.files[0];
     let text: String = main.lines().flat_map(|line| [line, "\n"]).collect();
     let input = workshop.write(INPUT, &main.for_tools(&text))?;

@@ -29,6 +29,7 @@ pub(super) struct Reader<'a> {
     pub statements: Vec<Statement>,
     /// Each macro by its name in lower case, and whether it is plain.
     pub macros: FxHashMap<String, bool>,
+    pub is_preprocessed: bool,
     pub dialect: Dialect,
     pub folders: &'a [PathBuf],
     lexer: Lexer,
@@ -44,6 +45,7 @@ impl<'a> Reader<'a> {
             files: vec![main],
             statements: Vec::new(),
             macros: FxHashMap::default(),
+            is_preprocessed: false,
             dialect,
             folders,
             lexer: Lexer::new(dialect),
@@ -113,18 +115,15 @@ impl<'a> Reader<'a> {
 
     pub(super) fn push(&mut self, mut statement: Statement) {
         if let Some(open) = &mut self.open {
-            // NASM counts with `%assign` in nearly every repetition.
-            let is_counter = self.dialect == Dialect::Nasm && statement.kind == Kind::State;
-            open.is_plain &= is_counter
-                || matches!(
-                    statement.kind,
-                    Kind::Instruction
-                        | Kind::Data
-                        | Kind::Label
-                        | Kind::Conditional
-                        | Kind::Body
-                        | Kind::Expansion { is_plain: true }
-                );
+            open.is_plain &= matches!(
+                statement.kind,
+                Kind::Instruction
+                    | Kind::Data
+                    | Kind::Label
+                    | Kind::Conditional
+                    | Kind::Body
+                    | Kind::Expansion { is_plain: true }
+            );
             if statement.kind == Kind::Label {
                 statement.text.push(':');
             }

@@ -15,6 +15,8 @@ pub(crate) enum Kind {
     Unwind,
     /// A directive that has no bearing on the code, such as `.loc` or `.globl`.
     Note,
+    /// A name gets a value that does not depend on where it stands.
+    Assignment,
     /// A change of the assembler's state, or a directive unknown here.
     State,
     Section,
@@ -84,6 +86,14 @@ impl Statement {
         self.kind == Kind::Label && lex::is_number(&self.text)
     }
 
+    /// The name that an assignment defines.
+    pub(crate) fn assigned_name(&self) -> Option<&str> {
+        let is_name = |word: &&str| !matches!(*word, ".set" | ".equ");
+        lex::words(&self.text)
+            .find(is_name)
+            .filter(|_| self.kind == Kind::Assignment)
+    }
+
     /// The mnemonic or directive, in lower case.
     pub(crate) fn keyword(&self) -> String {
         lex::head(&self.text).0.to_ascii_lowercase()
@@ -95,8 +105,12 @@ pub(super) fn classify(dialect: Dialect, keyword: &str, operands: &str) -> Kind 
     if dialect == Dialect::Nasm {
         return classify_nasm(keyword, operands);
     }
+    let assigns = operands.starts_with('=') || matches!(keyword, ".set" | ".equ");
+    if assigns && keyword != "." && lex::words(operands).all(|word| word != ".") {
+        return Kind::Assignment;
+    }
     let Some(directive) = keyword.strip_prefix('.') else {
-        let is_definition = operands.starts_with('=') || operands.starts_with(".req");
+        let is_definition = assigns || operands.starts_with(".req");
         return if is_definition {
             Kind::State
         } else {
@@ -134,12 +148,13 @@ fn classify_nasm(keyword: &str, operands: &str) -> Kind {
     let second = lex::head(operands).0.to_ascii_lowercase();
     match keyword.trim_start_matches('[') {
         "%rep" => Kind::Expansion { is_plain: true },
+        "times" if operands.contains("$-$$") => Kind::Align,
         "times" if lex::words(operands).any(is_data) => Kind::Data,
         "times" => Kind::Expansion { is_plain: true },
         "section" | "segment" | "absolute" | "struc" | "endstruc" => Kind::Section,
         "global" | "extern" | "static" | "common" => Kind::Note,
         "align" | "alignb" => Kind::Align,
-        "bits" | "default" | "cpu" => Kind::State,
+        "bits" | "default" | "cpu" | "sectalign" | "warning" | "list" => Kind::State,
         word if ["%if", "%el", "%endif"]
             .iter()
             .any(|start| word.starts_with(start)) =>

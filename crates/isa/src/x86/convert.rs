@@ -45,6 +45,7 @@ fn address(decoded: &iced_x86::Instruction, section: &str) -> Address {
             base: section.to_owned(),
             offset: displacement,
             relocation: Relocation::Address,
+            is_read_only: false,
             spelling: format!("{section}{displacement:+}"),
         };
         return Address {

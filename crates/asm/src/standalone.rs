@@ -1,0 +1,97 @@
+//! A whole function as a source file of its own.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use portwise_isa::{Architecture, Constant, Function, Syntax};
+
+/// A position-independent `.S` file for ELF that defines `function` as its only global symbol.
+/// The function's registers must all be physical.
+pub fn standalone(function: &Function, constants: &[Constant]) -> String {
+    let name = &function.name;
+    let is_arm = function.architecture == Architecture::Arm;
+    let mut text = String::new();
+    if is_arm {
+        // Constants lie just before the code, where `adr` reaches them with no relocation.
+        text += "\t.syntax unified\n\t.arch armv7-a\n\t.fpu neon\n\t.arm\n\t.text\n";
+        text.extend(constants.iter().map(aligned));
+    } else {
+        text += "\t.text\n";
+    }
+    text += &format!("\t.p2align 4\n\t.globl {name}\n\t.type {name}, %function\n");
+    text += &code(function);
+    text += &format!("\t.size {name}, .-{name}\n");
+    if is_arm {
+        text += "\t.ltorg\n";
+    } else if !constants.is_empty() {
+        text += "\n\t.section .rodata\n";
+        text.extend(constants.iter().map(aligned));
+    }
+    text + "\n\t.section .note.GNU-stack,\"\",%progbits\n"
+}
+
+fn code(function: &Function) -> String {
+    let mut labels: BTreeMap<usize, BTreeSet<&str>> = BTreeMap::new();
+    let mut loop_heads = BTreeSet::new();
+    for label in &function.labels {
+        labels.entry(label.index).or_default().insert(&label.name);
+    }
+    for (index, instruction) in function.instructions.iter().enumerate() {
+        if let Some((head, name)) = instruction
+            .target()
+            .and_then(|target| Some((target.index?, &target.name)))
+        {
+            labels.entry(head).or_default().insert(name);
+            loop_heads.extend((head <= index).then_some(head));
+        }
+    }
+    // A loop starts a cache line on x86, and a pair of fetched instructions on ARM.
+    let alignment = if function.architecture == Architecture::Arm {
+        3
+    } else {
+        6
+    };
+    let mut text = String::new();
+    for (index, instruction) in function.instructions.iter().enumerate() {
+        if index == function.entry {
+            text += &format!("{}:\n", function.name);
+        }
+        if loop_heads.contains(&index) {
+            text += &format!("\t.p2align {alignment}\n");
+        }
+        let names = labels.get(&index).into_iter().flatten();
+        text.extend(
+            names
+                .filter(|name| **name != function.name)
+                .map(|name| format!("{name}:\n")),
+        );
+        text += &format!("\t{}\n", instruction.text_in(Syntax::Att));
+    }
+    text
+}
+
+fn aligned(constant: &Constant) -> String {
+    format!("\t.p2align 5\n{}", labelled(constant))
+}
+
+/// A constant's label and data, in the widest words that divide it.
+pub(crate) fn labelled(constant: &Constant) -> String {
+    let (directive, width) = match constant.bytes.len() {
+        length if length % 8 == 0 => (".quad", 8),
+        length if length % 4 == 0 => (".long", 4),
+        _ => (".byte", 1),
+    };
+    let word = |bytes: &[u8]| {
+        format!(
+            "{:#x}",
+            bytes
+                .iter()
+                .rev()
+                .fold(0, |value, &byte| value << 8 | u64::from(byte))
+        )
+    };
+    let rows = constant.bytes.chunks(4 * width).map(|row| {
+        let words: Vec<String> = row.chunks(width).map(word).collect();
+        format!("\t{directive} {}\n", words.join(", "))
+    });
+    format!("{}:\n{}", constant.name, rows.collect::<String>())
+}
