@@ -10,7 +10,7 @@ mod text;
 pub use convert::{encoded_length, from_iced, to_iced};
 pub(crate) use effects::effects;
 pub use forms::instruction;
-pub use iced_x86::{Code, Mnemonic};
+pub use iced_x86::{Code, CpuidFeature, EncodingKind, Mnemonic};
 pub use registers::*;
 pub(crate) use semantics::execute;
 pub use semantics::segment_base;

@@ -47,3 +47,10 @@ pub fn register_to_iced(register: Register, number: u8) -> Iced {
     };
     Iced::try_from(first as usize + usize::from(number)).unwrap_or(Iced::None)
 }
+
+/// The general or vector register with this name, in lower case and without a `%`.
+pub fn register_named(name: &str) -> Option<Register> {
+    let named =
+        Iced::values().find(|register| format!("{register:?}").eq_ignore_ascii_case(name))?;
+    Some(register_from_iced(named)).filter(|register| register.class != RegisterClass::Other)
+}

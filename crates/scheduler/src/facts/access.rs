@@ -1,0 +1,106 @@
+//! Memory accesses, and when two of them are provably apart.
+
+use portwise_sim::Location;
+
+/// Which part of memory an address lies in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Area {
+    Unknown,
+    /// Reached through a symbol.
+    Static,
+    /// Reached through a pointer that does not derive from the stack pointer.
+    Foreign,
+    /// Bytes `low..high` from some value of the stack pointer; generation 0 is the one on entry.
+    /// They all lie below `top` bytes from the one on entry.
+    Frame {
+        generation: u32,
+        low: i64,
+        high: i64,
+        top: i64,
+    },
+}
+
+impl Area {
+    /// Whether it lies in the part of the stack that the function made for itself.
+    pub fn is_own_frame(self) -> bool {
+        matches!(self, Self::Frame { top: ..=0, .. })
+    }
+
+    pub fn is_apart_from(self, other: Self) -> bool {
+        self.excludes(other) || other.excludes(self)
+    }
+
+    fn excludes(self, other: Self) -> bool {
+        let Self::Frame {
+            generation,
+            high,
+            top,
+            ..
+        } = self
+        else {
+            return false;
+        };
+        match other {
+            Self::Unknown => false,
+            Self::Static => true,
+            Self::Foreign => self.is_own_frame(),
+            Self::Frame {
+                generation: other,
+                low,
+                ..
+            } if other == generation => high <= low,
+            Self::Frame {
+                generation: other,
+                low,
+                ..
+            } => other == 0 && top <= low,
+        }
+    }
+}
+
+/// Which of the pointers that are declared not to alias an address derives from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Owner {
+    Unknown,
+    Nobody,
+    Pointer(u8),
+    /// Scratch memory, which only spills reach.
+    Spare,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Access {
+    /// Addresses with the same root differ by their offsets.
+    pub root: u32,
+    pub offset: i64,
+    /// Zero if not known.
+    pub bytes: u32,
+    pub writes: bool,
+    /// What the address is known to be a multiple of.
+    pub alignment: u32,
+    pub area: Area,
+    pub owner: Owner,
+    /// The simulator's name for the address.
+    pub location: Location,
+}
+
+impl Access {
+    pub fn may_overlap(&self, other: &Self) -> bool {
+        if self.bytes == 0 || other.bytes == 0 {
+            return true;
+        }
+        if self.root == other.root {
+            let distance = other.offset.wrapping_sub(self.offset);
+            return -i64::from(other.bytes) < distance && distance < i64::from(self.bytes);
+        }
+        let owners = [self.owner, other.owner];
+        let is_declared_apart = owners.contains(&Owner::Spare)
+            || owners[0] != owners[1] && !owners.contains(&Owner::Unknown);
+        !is_declared_apart && !self.area.is_apart_from(other.area)
+    }
+
+    /// Whether the two have to stay in order.
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        (self.writes || other.writes) && self.may_overlap(other)
+    }
+}

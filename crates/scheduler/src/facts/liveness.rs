@@ -1,0 +1,176 @@
+//! Which registers and flags are read again. Vector registers are tracked by halves.
+
+use std::collections::BTreeMap;
+
+use portwise_isa::{
+    Architecture, Effects, Flags, Flow, Function, Register, RegisterClass, RegisterId,
+};
+
+use super::Facts;
+use crate::target;
+
+/// A whole register.
+pub(crate) type Whole = (RegisterClass, RegisterId);
+
+fn half_bytes(architecture: Architecture, class: RegisterClass) -> u8 {
+    architecture.register_bytes(class) / if class == RegisterClass::Vector { 2 } else { 1 }
+}
+
+/// The halves that a view touches, as a mask. A general register is a single half.
+pub(crate) fn halves(architecture: Architecture, register: Register) -> u8 {
+    let half = half_bytes(architecture, register.class);
+    u8::from(register.offset < half) | u8::from(register.offset + register.bytes > half) << 1
+}
+
+/// The halves that a view covers entirely.
+pub(crate) fn covered_halves(architecture: Architecture, register: Register) -> u8 {
+    if register.bytes >= half_bytes(architecture, register.class) {
+        halves(architecture, register)
+    } else {
+        0
+    }
+}
+
+/// The live halves of physical and virtual registers, and the live flags.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Live {
+    pub registers: BTreeMap<Whole, u8>,
+    pub flags: Flags,
+}
+
+impl Live {
+    pub fn halves(&self, whole: Whole) -> u8 {
+        self.registers.get(&whole).copied().unwrap_or(0)
+    }
+
+    pub fn add(&mut self, architecture: Architecture, register: Register) {
+        *self
+            .registers
+            .entry((register.class, register.id))
+            .or_default() |= halves(architecture, register);
+    }
+
+    pub fn include(&mut self, other: &Self) {
+        for (&whole, halves) in &other.registers {
+            *self.registers.entry(whole).or_default() |= halves;
+        }
+        self.flags = self.flags | other.flags;
+    }
+
+    /// From what is live after an instruction to what is live before it.
+    pub fn step_back(&mut self, architecture: Architecture, effects: &Effects) {
+        for write in &effects.writes {
+            let whole = (write.register.class, write.register.id);
+            match self.halves(whole) & !covered_halves(architecture, write.register) {
+                0 => self.registers.remove(&whole),
+                remaining => self.registers.insert(whole, remaining),
+            };
+        }
+        effects
+            .reads
+            .iter()
+            .for_each(|read| self.add(architecture, read.register));
+        self.flags = self.flags & !effects.flags_written | effects.flags_read;
+    }
+}
+
+/// The same for physical registers alone: 16 general registers, 32 vector halves, then the flags.
+pub(super) type LiveBits = u64;
+const EVERYTHING: LiveBits = LiveBits::MAX;
+const VECTOR_SHIFT: u8 = 16;
+const FLAG_SHIFT: u8 = 48;
+
+fn bits(register: Register, halves: u8) -> LiveBits {
+    match (register.class, register.number()) {
+        (RegisterClass::General, Some(number)) => LiveBits::from(halves & 1) << number,
+        (RegisterClass::Vector, Some(number)) => {
+            LiveBits::from(halves) << (VECTOR_SHIFT + 2 * number)
+        }
+        _ => 0,
+    }
+}
+
+pub(super) fn analyse(function: &Function, effects: &[Effects]) -> Vec<LiveBits> {
+    let architecture = function.architecture;
+    let read = |register: Register| bits(register, halves(architecture, register));
+    let at_return = if function.follows_abi {
+        target::live_at_return(architecture)
+            .into_iter()
+            .map(read)
+            .fold(0, |all, each| all | each)
+    } else {
+        EVERYTHING
+    };
+    let summaries: Vec<(LiveBits, LiveBits)> = effects
+        .iter()
+        .map(|effects| {
+            let reads = effects.reads.iter().map(|each| read(each.register));
+            let reads = reads.fold(
+                LiveBits::from(effects.flags_read.0) << FLAG_SHIFT,
+                |all, each| all | each,
+            );
+            let kills = effects
+                .writes
+                .iter()
+                .map(|each| bits(each.register, covered_halves(architecture, each.register)));
+            let kills = kills.fold(
+                LiveBits::from(effects.flags_written.0) << FLAG_SHIFT,
+                |all, each| all | each,
+            );
+            match effects.flow {
+                Flow::Return => (reads | at_return & !kills, kills),
+                Flow::Call | Flow::System | Flow::Trap => (EVERYTHING, 0),
+                _ if effects.is_opaque => (EVERYTHING, 0),
+                _ => (reads, kills),
+            }
+        })
+        .collect();
+    let successors: Vec<_> = (0..effects.len())
+        .map(|index| function.successors(index, effects[index].flow))
+        .collect();
+    let mut live = vec![0; effects.len()];
+    let mut has_changed = true;
+    while std::mem::take(&mut has_changed) {
+        for (index, &(reads, kills)) in summaries.iter().enumerate().rev() {
+            let after = successors[index].iter().fold(0, |all, next| {
+                all | next.map_or(EVERYTHING, |next| live[next])
+            });
+            let before = after & !kills | reads;
+            has_changed |= std::mem::replace(&mut live[index], before) != before;
+        }
+    }
+    live
+}
+
+impl Facts<'_> {
+    /// What is live before instruction `index`, or past the function's end.
+    pub fn live_before(&self, index: usize) -> Live {
+        let bits = self.live.get(index).copied().unwrap_or(EVERYTHING);
+        let general = (0..16).map(|number| (RegisterClass::General, number, bits >> number & 1));
+        let vector = (0..16).map(|number| {
+            (
+                RegisterClass::Vector,
+                number,
+                bits >> (VECTOR_SHIFT + 2 * number) & 3,
+            )
+        });
+        let registers = general.chain(vector).filter(|&(_, _, halves)| halves != 0);
+        Live {
+            registers: registers
+                .map(|(class, number, halves)| {
+                    ((class, RegisterId::Physical(number)), halves as u8)
+                })
+                .collect(),
+            flags: Flags((bits >> FLAG_SHIFT) as u8) & Flags::ALL,
+        }
+    }
+
+    /// What is live where instruction `index` falls through.
+    pub fn live_after(&self, index: usize) -> Live {
+        self.live_before(if self.function.open_ends.contains(&index) {
+            usize::MAX
+        } else {
+            index + 1
+        })
+    }
+}

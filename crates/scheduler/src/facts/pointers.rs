@@ -1,0 +1,332 @@
+//! What each general register may point to at each instruction, by abstract interpretation.
+
+use std::collections::BTreeSet;
+
+use portwise_isa::{Effects, Flow, Function, MemoryUse, RegisterClass, Slot};
+
+use super::counted::CountedLoop;
+use super::{Area, Sum};
+use crate::target;
+
+/// An inclusive range of numbers.
+pub(super) type Span = (i64, i64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Fact {
+    Unknown,
+    Number(Span),
+    /// Not derived from the stack pointer.
+    Foreign,
+    /// Some distance from one value of the stack pointer, which is at most `top` above the one on entry.
+    Frame {
+        generation: u32,
+        span: Span,
+        top: i64,
+    },
+}
+
+pub(super) type State = [Fact; 16];
+
+/// Ranges past this are dropped, so that no sum of them wraps on a 32-bit machine.
+const LIMIT: i64 = 1 << 28;
+
+impl Fact {
+    fn is_outside_frame(self) -> bool {
+        matches!(self, Self::Number(_) | Self::Foreign)
+    }
+
+    fn join(self, other: Self) -> Self {
+        match () {
+            _ if self == other => self,
+            _ if self.is_outside_frame() && other.is_outside_frame() => Self::Foreign,
+            _ => Self::Unknown,
+        }
+    }
+
+    pub fn plus(self, (low, high): Span) -> Self {
+        let widen = |span: Span| {
+            let span = (span.0.saturating_add(low), span.1.saturating_add(high));
+            (-LIMIT < span.0 && span.1 < LIMIT).then_some(span)
+        };
+        match self {
+            Self::Number(span) => widen(span).map_or(Self::Foreign, Self::Number),
+            Self::Frame {
+                generation,
+                span,
+                top,
+            } => widen(span).map_or(Self::Unknown, |span| Self::Frame {
+                generation,
+                span,
+                top,
+            }),
+            other => other,
+        }
+    }
+
+    /// A new value of the stack pointer, made at instruction `index`, that is no higher than this one.
+    fn rebased(self, index: usize) -> Self {
+        let top = match self {
+            Self::Frame { span, top, .. } => top.saturating_add(span.1),
+            _ => i64::MAX,
+        };
+        Self::Frame {
+            generation: index as u32 + 1,
+            span: (0, 0),
+            top,
+        }
+    }
+}
+
+fn evaluate(state: &State, sum: &Sum) -> Fact {
+    let start = if sum.symbol.is_some() {
+        Fact::Foreign
+    } else {
+        Fact::Number((0, 0))
+    };
+    sum.terms.iter().fold(
+        start.plus((sum.constant, sum.constant)),
+        |total, &(register, factor)| match (
+            total,
+            register
+                .number()
+                .map_or(Fact::Unknown, |number| state[usize::from(number)]),
+        ) {
+            (_, Fact::Number((low, high))) => total.plus((
+                (low * factor).min(high * factor),
+                (low * factor).max(high * factor),
+            )),
+            (Fact::Number(span), frame @ Fact::Frame { .. }) if factor == 1 => frame.plus(span),
+            (_, Fact::Foreign) if total.is_outside_frame() => Fact::Foreign,
+            _ => Fact::Unknown,
+        },
+    )
+}
+
+pub(super) struct Pointers {
+    /// Before each instruction that can be reached.
+    states: Vec<Option<State>>,
+    pointer_bytes: u8,
+}
+
+impl Pointers {
+    pub fn analyse(function: &Function, effects: &[Effects]) -> Self {
+        let is_private = function.follows_abi && function.side_entries.is_empty();
+        let mut analysis = Analysis {
+            function,
+            effects,
+            loaded: if is_private {
+                Fact::Foreign
+            } else {
+                Fact::Unknown
+            },
+        };
+        let mut states = analysis.run();
+        if is_private
+            && states
+                .iter()
+                .zip(effects)
+                .any(|(state, effects)| state.is_some_and(|state| leaks_frame(&state, effects)))
+        {
+            analysis.loaded = Fact::Unknown;
+            states = analysis.run();
+        }
+        Self {
+            states,
+            pointer_bytes: function.architecture.register_bytes(RegisterClass::General),
+        }
+    }
+
+    pub fn area(&self, index: usize, memory: &MemoryUse) -> Area {
+        let (Some(state), Some(sum)) = (
+            &self.states[index],
+            Sum::of_address(&memory.address, self.pointer_bytes),
+        ) else {
+            return Area::Unknown;
+        };
+        match evaluate(state, &sum) {
+            _ if memory.bytes == 0 => Area::Unknown,
+            Fact::Foreign if sum.symbol.is_some() => Area::Static,
+            Fact::Foreign => Area::Foreign,
+            Fact::Frame {
+                generation,
+                span: (low, high),
+                top,
+            } => {
+                let high = high + i64::from(memory.bytes);
+                Area::Frame {
+                    generation,
+                    low,
+                    high,
+                    top: top.saturating_add(high),
+                }
+            }
+            Fact::Unknown | Fact::Number(_) => Area::Unknown,
+        }
+    }
+}
+
+/// The facts of the general registers that an instruction reads as data.
+fn data_read<'a>(state: &'a State, effects: &'a Effects) -> impl Iterator<Item = Fact> + 'a {
+    let is_address =
+        |slot: Slot| matches!(slot, Slot::Base(_) | Slot::Index(_)) && !effects.memory.is_empty();
+    let has_implicit_address = effects.memory.iter().any(|memory| memory.operand.is_none());
+    effects
+        .reads
+        .iter()
+        .filter(move |read| read.register.class == RegisterClass::General && !is_address(read.slot))
+        .filter(move |read| {
+            !(has_implicit_address && read.slot == Slot::Implicit && !effects.is_opaque)
+        })
+        .filter_map(|read| Some(state[usize::from(read.register.number()?)]))
+}
+
+/// Whether an address in the frame may get out of the general registers.
+fn leaks_frame(state: &State, effects: &Effects) -> bool {
+    let sends_away = effects.memory.iter().any(|memory| memory.writes)
+        || effects
+            .writes
+            .iter()
+            .any(|write| write.register.class != RegisterClass::General);
+    matches!(effects.flow, Flow::Call | Flow::System)
+        || sends_away && !data_read(state, effects).all(Fact::is_outside_frame)
+}
+
+struct Analysis<'a> {
+    function: &'a Function,
+    effects: &'a [Effects],
+    /// What is known of a value that comes from memory or from a vector register.
+    loaded: Fact,
+}
+
+impl Analysis<'_> {
+    fn stack_pointer(&self) -> usize {
+        self.function
+            .architecture
+            .stack_pointer()
+            .number()
+            .map_or(0, usize::from)
+    }
+
+    fn run(&self) -> Vec<Option<State>> {
+        let function = self.function;
+        let mut arrivals: Vec<Option<State>> = vec![None; self.effects.len()];
+        let mut states = arrivals.clone();
+        let mut pending = BTreeSet::new();
+        let arrive = |arrivals: &mut [Option<State>],
+                      pending: &mut BTreeSet<usize>,
+                      index: usize,
+                      state: State| {
+            let Some(arrival) = arrivals.get_mut(index) else {
+                return;
+            };
+            let joined = arrival.map_or(state, |known| {
+                std::array::from_fn(|number| known[number].join(state[number]))
+            });
+            if arrival.replace(joined) != Some(joined) {
+                pending.insert(index);
+            }
+        };
+        let mut on_entry = [if function.follows_abi {
+            Fact::Foreign
+        } else {
+            Fact::Unknown
+        }; 16];
+        on_entry[self.stack_pointer()] = Fact::Frame {
+            generation: 0,
+            span: (0, 0),
+            top: 0,
+        };
+        arrive(&mut arrivals, &mut pending, function.entry, on_entry);
+        for &side_entry in &function.side_entries {
+            arrive(&mut arrivals, &mut pending, side_entry, [Fact::Unknown; 16]);
+        }
+        let counted_loops = CountedLoop::find_all(function, self.effects);
+        while let Some(index) = pending.pop_first() {
+            let Some(mut state) = arrivals[index] else {
+                continue;
+            };
+            let summary = counted_loops
+                .get(&index)
+                .and_then(|counted| Some((counted, counted.summarise(&state)?)));
+            let last = summary.map_or(index, |(counted, _)| counted.branch);
+            state = summary.map_or(state, |(_, (inside, _))| inside);
+            for each in index..=last {
+                states[each] = Some(state);
+                state = self.step(each, state);
+            }
+            match summary {
+                Some((_, (_, after))) => arrive(&mut arrivals, &mut pending, last + 1, after),
+                None => {
+                    for next in function
+                        .successors(index, self.effects[index].flow)
+                        .into_iter()
+                        .flatten()
+                    {
+                        arrive(&mut arrivals, &mut pending, next, state);
+                    }
+                }
+            }
+        }
+        states
+    }
+
+    fn step(&self, index: usize, before: State) -> State {
+        let (instruction, effects) = (&self.function.instructions[index], &self.effects[index]);
+        let stack_pointer = self.stack_pointer();
+        if matches!(effects.flow, Flow::Call | Flow::System) {
+            let mut after = [Fact::Unknown; 16];
+            after[stack_pointer] = before[stack_pointer];
+            return after;
+        }
+        let mut after = before;
+        let is_from_elsewhere = !effects.memory.is_empty()
+            || effects
+                .reads
+                .iter()
+                .any(|read| read.register.class != RegisterClass::General);
+        let inputs_are_foreign = data_read(&before, effects).all(Fact::is_outside_frame)
+            && (!is_from_elsewhere || self.loaded == Fact::Foreign);
+        for write in effects
+            .writes
+            .iter()
+            .filter(|write| write.register.class == RegisterClass::General)
+        {
+            let Some(number) = write.register.number().map(usize::from) else {
+                continue;
+            };
+            let is_updated_base = matches!(write.slot, Slot::Base(_));
+            let keeps_old_bits = is_updated_base || write.register.bytes < 4;
+            let is_foreign = inputs_are_foreign
+                && number != stack_pointer
+                && (!keeps_old_bits || before[number].is_outside_frame());
+            after[number] = if is_foreign {
+                Fact::Foreign
+            } else {
+                Fact::Unknown
+            };
+        }
+        let mut set = |register: portwise_isa::Register, fact: Fact| {
+            register
+                .number()
+                .into_iter()
+                .for_each(|number| after[usize::from(number)] = fact);
+        };
+        if let Some((register, sum)) = target::assignment(instruction) {
+            set(register, evaluate(&before, &sum));
+        } else if let Some((register, source, mask)) = target::masking(instruction) {
+            match evaluate(&before, &Sum::of(&[(source, 1)], 0)) {
+                _ if (0..LIMIT).contains(&mask) => set(register, Fact::Number((0, mask))),
+                frame @ Fact::Frame { .. } if (-LIMIT..0).contains(&mask) => {
+                    set(register, frame.rebased(index))
+                }
+                _ => {}
+            }
+        }
+        if after[stack_pointer] != before[stack_pointer]
+            && !matches!(after[stack_pointer], Fact::Frame { span, .. } if span.0 == span.1)
+        {
+            after[stack_pointer] = after[stack_pointer].rebased(index);
+        }
+        after
+    }
+}

@@ -1,0 +1,280 @@
+//! One instruction as an operation: its inputs, its results and its shapes.
+
+use portwise_isa::{Effects, Instruction, RegisterClass};
+
+use super::super::order::Touch;
+use super::super::ports::{self, Usage};
+use super::super::{Freedom, whole};
+use super::{Afterwards, Builder};
+use crate::Error;
+use crate::facts::{Access, covered_halves, halves};
+use crate::graph::{MAX_PORTS, Op, OpId, PointerUse, Port, Shape, ValueId};
+use crate::target::shapes::{self, Draft, Liberties};
+use crate::target::{self, equivalents};
+
+/// A pointer that moves in place is touched as two halves: which pointer it is, and how far it has
+/// moved. A use as a base needs only the first, since its displacement can make up for the second.
+const IDENTITY: u8 = 1;
+const DISTANCE: u8 = 2;
+const BOTH: u8 = 3;
+
+/// Pointers that move further than this stay in order with their uses, so that displacements fit.
+const MAX_STEP: i64 = 1 << 16;
+
+impl Builder<'_, '_> {
+    pub(super) fn operation(
+        &mut self,
+        instruction: &Instruction,
+        accesses: &[Access],
+        afterwards: &Afterwards,
+    ) -> Result<(), Error> {
+        let freed = target::with_free_registers(instruction)
+            .filter(|_| self.setting.freedom != Freedom::Reorder);
+        let instruction = freed.as_ref().unwrap_or(instruction);
+        let effects = instruction.effects();
+        let id = self.graph.ops.len() as OpId;
+        let mut usages = ports::usages(instruction, &effects, &|register| self.is_pinned(register));
+        if usages.len() > MAX_PORTS
+            || !usages.is_empty() && target::register_limits(instruction).is_none()
+        {
+            return Err(
+                self.error("its registers constrain each other, so they have to be physical ones")
+            );
+        }
+        let template = ports::template(instruction, &effects, &mut usages);
+        let mut op = Op {
+            source: self.source,
+            flags_written: effects.flags_written,
+            location: accesses
+                .first()
+                .map(|access| access.location)
+                .unwrap_or_default(),
+            ..Op::default()
+        };
+        let mut ports = Vec::new();
+        let mut results = Vec::new();
+        for usage in &usages {
+            let (input, output) = self.port_values(id, &mut op, instruction, usage, afterwards)?;
+            let position = |values: &mut Vec<ValueId>, value| {
+                values.push(value);
+                values.len() as u8 - 1
+            };
+            ports.push(Port {
+                input: input.map(|value| position(&mut op.inputs, value)),
+                output: output.map(|value| position(&mut op.outputs, value)),
+                allowed: usage.allowed,
+            });
+            results.extend(output.map(|value| (whole(usage.register), value)));
+        }
+        self.registers.extend(results);
+        let flags_are_dead = !effects.flags_written.intersects(afterwards.flags);
+        let is_in_place = op.outputs.iter().any(|output| op.inputs.contains(output));
+        let is_plain = !is_in_place
+            && usages
+                .iter()
+                .all(|usage| usage.written == 0 || usage.replaced != 0);
+        op.choices = self.choices(
+            Draft {
+                instruction: template,
+                ports,
+                folded: None,
+            },
+            is_plain,
+            flags_are_dead,
+        )?;
+        self.note_pinned(id, &effects);
+        self.memory
+            .extend(accesses.iter().map(|&access| (id, access)));
+        self.flag_uses.push((effects.flags_read, afterwards.flags));
+        let is_sum =
+            is_plain && flags_are_dead && accesses.is_empty() && shapes::is_sum(instruction);
+        self.sum_kinds.push(is_sum.then_some(instruction.opcode));
+        self.graph.ops.push(op);
+        Ok(())
+    }
+
+    /// The value that a port reads and the one that it writes, which are the same for a change in place.
+    fn port_values(
+        &mut self,
+        id: OpId,
+        op: &mut Op,
+        instruction: &Instruction,
+        usage: &Usage,
+        afterwards: &Afterwards,
+    ) -> Result<(Option<ValueId>, Option<ValueId>), Error> {
+        let register = usage.register;
+        let is_neon = self.graph.is_arm && register.class == RegisterClass::Vector;
+        let is_partial = if is_neon {
+            usage.replaced != BOTH
+        } else {
+            usage.replaced == 0
+        };
+        let live = afterwards
+            .written
+            .iter()
+            .find(|each| each.0 == whole(register))
+            .map_or(0, |each| each.1);
+        let is_defined = register.number().is_some()
+            || self.registers.contains_key(&whole(register))
+            || self
+                .setting
+                .floating
+                .iter()
+                .any(|(each, _)| each.same_whole(register));
+        let keeps_rest =
+            usage.written != 0 && is_partial && live & !usage.replaced != 0 && is_defined;
+        let input = if usage.read != 0 || keeps_rest {
+            Some(self.read(register)?)
+        } else {
+            None
+        };
+        let mut touch = Touch {
+            op: id,
+            read: if is_neon { usage.read } else { BOTH },
+            written: 0,
+        };
+        if let Some(value) = input {
+            let history = &mut self.histories[value as usize];
+            let can_follow = !self.graph.is_arm
+                && usage.is_base_only()
+                && usage.bytes == 8
+                && matches!(op.pointer, PointerUse::None);
+            if can_follow
+                && instruction
+                    .operands
+                    .iter()
+                    .filter_map(|each| each.address())
+                    .all(|address| address.displacement.abs() < 1 << 30)
+            {
+                (op.pointer, touch.read) = (PointerUse::Follows(value, history.moved), IDENTITY);
+            }
+            let step =
+                pointer_step(instruction).filter(|_| !self.graph.is_arm && usage.written != 0);
+            if !history.is_shared && usage.written != 0 && (is_neon && is_partial || step.is_some())
+            {
+                touch.written = if is_neon { usage.written } else { DISTANCE };
+                if let Some(step) = step {
+                    history.moved += step;
+                    op.pointer = PointerUse::Moves(value, step);
+                }
+                history.touches.push(touch);
+                let changed = &mut self.graph.values[value as usize];
+                (changed.is_mutable, changed.bytes) = (true, if is_neon { 16 } else { 8 });
+                return Ok((input, input));
+            }
+            touch.read |= if keeps_rest { BOTH } else { 0 };
+            history.touches.push(touch);
+        }
+        if usage.written == 0 {
+            return Ok((input, None));
+        }
+        let whole_bytes = self.stretch.architecture.register_bytes(register.class);
+        let bytes = if self.graph.is_arm || is_partial {
+            whole_bytes
+        } else {
+            usage.bytes
+        };
+        let output = self.new_value(register, bytes, id);
+        let starts_in_place = is_neon && is_partial && input.is_none();
+        let written = if starts_in_place { usage.written } else { BOTH };
+        self.histories[output as usize].touches.push(Touch {
+            op: id,
+            read: 0,
+            written,
+        });
+        self.graph.values[output as usize].is_mutable = starts_in_place;
+        Ok((
+            if starts_in_place { Some(output) } else { input },
+            Some(output),
+        ))
+    }
+
+    fn choices(
+        &mut self,
+        draft: Draft,
+        is_plain: bool,
+        flags_are_dead: bool,
+    ) -> Result<Vec<Vec<Shape>>, Error> {
+        let first = Shape {
+            template: self.look_up(&draft.instruction)?,
+            ports: draft.ports.clone(),
+            folded: None,
+        };
+        if self.graph.is_arm || !is_plain || draft.ports.is_empty() {
+            return Ok(vec![vec![first]]);
+        }
+        let liberties = Liberties {
+            folds: self.setting.freedom == Freedom::Respill,
+            swaps_floats: self.setting.swaps_floats,
+            flags_are_dead,
+        };
+        let has_inputs = draft.ports.iter().any(|port| port.input.is_some());
+        let others = equivalents::equivalents(&draft.instruction, &self.setting.extensions)
+            .into_iter()
+            .filter(|_| has_inputs);
+        let drafts: Vec<Draft> = others
+            .map(|instruction| Draft {
+                instruction,
+                ..draft.clone()
+            })
+            .collect();
+        let mut choices = Vec::new();
+        for draft in std::iter::once(draft).chain(drafts) {
+            // A form that this core lacks is simply not a choice.
+            let mut shapes = shapes::rearrangements(draft, liberties).into_iter().map(
+                |Draft {
+                     instruction,
+                     ports,
+                     folded,
+                 }| {
+                    Some(Shape {
+                        template: self.catalog.add(&instruction).ok()?,
+                        ports,
+                        folded,
+                    })
+                },
+            );
+            if let Some(Some(first)) = shapes.next() {
+                choices.push(std::iter::once(first).chain(shapes.flatten()).collect());
+            }
+        }
+        Ok(choices)
+    }
+
+    fn note_pinned(&mut self, id: OpId, effects: &Effects) {
+        let architecture = self.stretch.architecture;
+        let reads = effects
+            .reads
+            .iter()
+            .map(|each| (each.register, halves(architecture, each.register), 0));
+        let writes = effects.writes.iter().map(|each| {
+            let written = halves(architecture, each.register);
+            (
+                each.register,
+                written & !covered_halves(architecture, each.register),
+                written,
+            )
+        });
+        for (register, read, written) in reads.chain(writes) {
+            if self.is_pinned(register) {
+                self.pinned_touches
+                    .entry(whole(register))
+                    .or_default()
+                    .push(Touch {
+                        op: id,
+                        read,
+                        written,
+                    });
+            }
+        }
+    }
+}
+
+/// The constant that an instruction adds to a register, if that is all that it does.
+fn pointer_step(instruction: &Instruction) -> Option<i32> {
+    let (register, sum) = target::assignment(instruction)?;
+    let is_step = sum.symbol.is_none()
+        && sum.terms == [(register, 1)]
+        && (1..MAX_STEP).contains(&sum.constant.abs());
+    is_step.then_some(sum.constant as i32)
+}

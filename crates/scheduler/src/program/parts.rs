@@ -1,0 +1,289 @@
+//! A program's setup, step and finish as stretches, and the frame that they share.
+
+use portwise_isa::{
+    Address, Architecture, Effects, Flow, Instruction, Program, Register, RegisterClass,
+    RegisterId, Slot as Role,
+};
+use portwise_sim::Location;
+use rustc_hash::FxHashMap;
+
+use crate::Error;
+use crate::facts::{Access, Addresses, Area, Live, Owner, Whole};
+use crate::graph::{RegisterMask, Slot};
+use crate::lift::{Freedom, Setting, Stretch, mark};
+use crate::target::equivalents::Extensions;
+use crate::target::frame;
+
+pub(super) struct Parts<'p> {
+    pub program: &'p Program,
+    pub setup: Stretch,
+    /// Without its branch.
+    pub step: Stretch,
+    pub branch: &'p Instruction,
+    pub finish: Stretch,
+    pinned: [RegisterMask; 2],
+    floating: Vec<(Register, Slot)>,
+    spare_slots: Vec<Slot>,
+}
+
+impl<'p> Parts<'p> {
+    pub fn of(program: &'p Program) -> Result<Self, Error> {
+        let architecture = program.architecture;
+        let (branch, step) = program
+            .step
+            .split_last()
+            .ok_or_else(|| Error::at(None, "the step is empty"))?;
+        check(program, branch, step)?;
+        let live_before = |instructions: &[Instruction], mut live: Live| {
+            instructions
+                .iter()
+                .rev()
+                .for_each(|each| live.step_back(architecture, &each.effects()));
+            live
+        };
+        let mut after_step = live_before(&program.finish, Live::default());
+        after_step.include(&live_before(&program.step, after_step.clone()));
+        let before_step = live_before(&program.step, after_step.clone());
+        let owners = owners(program);
+        let stretch = |instructions: &[Instruction], live_out| Stretch {
+            architecture,
+            instructions: instructions.to_vec(),
+            accesses: accesses(program, instructions, &owners),
+            live_out,
+        };
+        let mut pinned = [0; 2];
+        mark(&mut pinned, frame::frame_pointer(architecture));
+        let mut floating = Vec::new();
+        let widths = widths(program);
+        let slot_bytes = architecture.register_bytes(RegisterClass::Vector);
+        for &(class, id) in after_step.registers.keys() {
+            let register = Register::new(
+                class,
+                id,
+                widths.get(&(class, id)).copied().unwrap_or(slot_bytes),
+            );
+            mark(&mut pinned, register);
+            if register.number().is_none() {
+                floating.push((
+                    register,
+                    frame_slot(architecture, floating.len(), register.bytes),
+                ));
+            }
+        }
+        let capacity = frame::capacity(architecture).min(
+            floating.len()
+                + program
+                    .setup
+                    .len()
+                    .max(step.len())
+                    .max(program.finish.len()),
+        );
+        Ok(Self {
+            program,
+            setup: stretch(&program.setup, before_step),
+            step: stretch(step, live_before(std::slice::from_ref(branch), after_step)),
+            branch,
+            finish: stretch(&program.finish, Live::default()),
+            pinned,
+            spare_slots: (floating.len()..capacity)
+                .map(|index| frame_slot(architecture, index, slot_bytes))
+                .collect(),
+            floating,
+        })
+    }
+
+    pub fn setting(&self, freedom: Freedom) -> Setting<'static> {
+        let is_virtual = freedom == Freedom::Respill;
+        Setting {
+            freedom,
+            pinned: self.pinned,
+            spare_slots: self.spare_slots.clone(),
+            is_dead_after: &|_| false,
+            floating: if is_virtual {
+                self.floating.clone()
+            } else {
+                Vec::new()
+            },
+            hoisting: [RegisterMask::MAX; 2],
+            extensions: Extensions::used_by(&self.program.step),
+            swaps_floats: true,
+            scratch_pointer: frame::scratch_pointer(self.program.architecture)
+                .filter(|_| is_virtual),
+        }
+    }
+}
+
+fn all_instructions(program: &Program) -> impl Iterator<Item = &Instruction> {
+    program
+        .setup
+        .iter()
+        .chain(&program.step)
+        .chain(&program.finish)
+}
+
+fn check(program: &Program, branch: &Instruction, step: &[Instruction]) -> Result<(), Error> {
+    let architecture = program.architecture;
+    let effects = branch.effects();
+    if effects.flow != Flow::Branch || !effects.reads.is_empty() {
+        return Err(Error::at(
+            Some(branch),
+            "the step has to end in a branch on the flags",
+        ));
+    }
+    let kept = [
+        Some(architecture.stack_pointer()),
+        Some(frame::frame_pointer(architecture)),
+        frame::scratch_pointer(architecture),
+    ];
+    for instruction in program.setup.iter().chain(step).chain(&program.finish) {
+        let effects = instruction.effects();
+        if effects.flow != Flow::Next || effects.is_opaque {
+            return Err(Error::at(
+                Some(instruction),
+                "a kernel has only straight-line code that can be reordered",
+            ));
+        }
+        if effects.reads.iter().chain(&effects.writes).any(|each| {
+            kept.iter()
+                .flatten()
+                .any(|register| register.same_whole(each.register))
+        }) {
+            return Err(Error::at(
+                Some(instruction),
+                "names a register that the kernel's frame needs",
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The widest view of each register.
+fn widths(program: &Program) -> FxHashMap<Whole, u8> {
+    let mut widths: FxHashMap<Whole, u8> = FxHashMap::default();
+    for instruction in all_instructions(program) {
+        instruction.clone().map_registers(|_, register| {
+            let whole = program.architecture.register_bytes(register.class);
+            let is_narrow = program.architecture == Architecture::X86
+                && register.class == RegisterClass::Vector
+                && register.bytes <= 16;
+            let width = widths.entry((register.class, register.id)).or_default();
+            *width = (*width).max(if is_narrow { 16 } else { whole });
+            register
+        });
+    }
+    widths
+}
+
+fn frame_slot(architecture: Architecture, index: usize, bytes: u8) -> Slot {
+    /// No address of the program's own has this root.
+    const FRAME: u32 = u32::MAX - 1;
+    let pitch = architecture.register_bytes(RegisterClass::Vector);
+    let offset = index as i64 * i64::from(pitch);
+    let access = Access {
+        root: FRAME,
+        offset,
+        bytes: bytes.into(),
+        writes: true,
+        alignment: pitch.into(),
+        area: Area::Unknown,
+        owner: Owner::Spare,
+        location: Location {
+            group: FRAME,
+            offset: offset as i32,
+            stride: 0,
+        },
+    };
+    Slot::new(
+        Address::based(architecture.stack_pointer(), offset),
+        access,
+        true,
+    )
+}
+
+/// Which argument each general register derives from, wherever it is used.
+fn owners(program: &Program) -> FxHashMap<RegisterId, Owner> {
+    let effects: Vec<Effects> = all_instructions(program)
+        .map(Instruction::effects)
+        .collect();
+    let mut live = Live::default();
+    effects
+        .iter()
+        .rev()
+        .for_each(|each| live.step_back(program.architecture, each));
+    let arguments = live
+        .registers
+        .keys()
+        .filter_map(|&(class, id)| match (class, id) {
+            (RegisterClass::General, RegisterId::Physical(number)) => {
+                Some((id, Owner::Pointer(number)))
+            }
+            _ => None,
+        });
+    let mut owners: FxHashMap<RegisterId, Owner> = arguments.collect();
+    let mut has_changed = true;
+    while std::mem::take(&mut has_changed) {
+        for effects in &effects {
+            for write in effects.writes.iter().filter(|write| {
+                write.register.class == RegisterClass::General
+                    && !matches!(write.slot, Role::Base(_))
+            }) {
+                let sources = effects.reads.iter().filter(|read| {
+                    read.register.class == RegisterClass::General
+                        && !matches!(read.slot, Role::Index(_))
+                });
+                let inherited: Vec<Owner> = if effects.memory.is_empty() {
+                    sources
+                        .filter_map(|read| owners.get(&read.register.id).copied())
+                        .collect()
+                } else {
+                    vec![Owner::Unknown]
+                };
+                for owner in inherited {
+                    let joined = owners.get(&write.register.id).map_or(owner, |&known| {
+                        if known == owner {
+                            owner
+                        } else {
+                            Owner::Unknown
+                        }
+                    });
+                    has_changed |= owners.insert(write.register.id, joined) != Some(joined);
+                }
+            }
+        }
+    }
+    owners
+}
+
+fn accesses(
+    program: &Program,
+    instructions: &[Instruction],
+    owners: &FxHashMap<RegisterId, Owner>,
+) -> Vec<Vec<Access>> {
+    let pointer_bytes = program.architecture.register_bytes(RegisterClass::General);
+    let mut addresses = Addresses::default();
+    let mut found: Vec<Vec<Access>> = Vec::new();
+    for instruction in instructions {
+        let effects = instruction.effects();
+        let name = |memory: &portwise_isa::MemoryUse| {
+            let owner = match (&memory.address.symbol, memory.address.base) {
+                (Some(_), _) => Owner::Nobody,
+                _ if !program.arguments_are_disjoint => Owner::Pointer(0),
+                (None, base) => base
+                    .and_then(|base| owners.get(&base.id))
+                    .copied()
+                    .unwrap_or(Owner::Unknown),
+            };
+            Access {
+                owner,
+                ..addresses.access(memory, pointer_bytes, Area::Unknown, &[])
+            }
+        };
+        found.push(effects.memory.iter().map(name).collect());
+        addresses.step(instruction, &effects);
+    }
+    found
+        .iter_mut()
+        .flatten()
+        .for_each(|access| access.location = addresses.location(access));
+    found
+}

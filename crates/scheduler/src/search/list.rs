@@ -1,0 +1,312 @@
+//! A port-aware list scheduler that weighs the critical path against register pressure.
+//! It reorders any window of a plan, so it serves both to start a search and as its largest move.
+
+use std::ops::Range;
+
+use rand::Rng;
+use rand::rngs::SmallRng;
+
+use crate::catalog::Catalog;
+use crate::graph::{Graph, NONE, OpId};
+use crate::plan::Plan;
+
+/// What one run of the list scheduler cares about.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Taste {
+    /// From 0, which follows the present order, to 1, which follows the critical path.
+    urgency: f32,
+    /// How far past the oldest waiting operation it looks.
+    reach: usize,
+    /// How many more values than there are registers may be live before it stops starting new ones.
+    excess: i32,
+    /// How much of each latency it tries to cover. An out-of-order core covers the rest itself.
+    patience: f32,
+    /// In cycles.
+    noise: f32,
+}
+
+impl Taste {
+    pub fn random(rng: &mut SmallRng) -> Self {
+        Self {
+            urgency: rng.random_range(0.0..1.0),
+            reach: 2f32.powf(rng.random_range(2.0..9.0)) as usize,
+            excess: rng.random_range(-3..3)
+                + if rng.random_bool(0.5) {
+                    rng.random_range(0..24)
+                } else {
+                    0
+                },
+            patience: rng.random_range(0.3..1.5),
+            noise: rng.random_range(0.0f32..2.0).powi(2),
+        }
+    }
+}
+
+struct Node {
+    op: OpId,
+    successors: Vec<usize>,
+    waiting_for: u32,
+    latency: f32,
+    earliest: f32,
+    priority: f32,
+}
+
+pub(super) fn reorder(
+    catalog: &Catalog,
+    graph: &Graph,
+    plan: &mut Plan,
+    window: Range<usize>,
+    taste: Taste,
+    rng: &mut SmallRng,
+) {
+    let mut nodes = nodes(catalog, graph, plan, window.clone(), taste, rng);
+    let mut pressure = Pressure::at(graph, plan, window.start, taste.excess);
+    let mut ports = Ports::for_window(catalog, graph, plan, window.clone());
+    let mut ready: Vec<usize> = (0..nodes.len())
+        .filter(|&node| nodes[node].waiting_for == 0)
+        .collect();
+    let mut order = Vec::with_capacity(nodes.len());
+    while let Some(&oldest) = ready.iter().min() {
+        let can_start = |node: usize| {
+            let op = nodes[node].op;
+            nodes[node].earliest <= ports.cycle as f32
+                && (node == oldest
+                    || node <= oldest + taste.reach && pressure.allows(graph, plan, op))
+                && ports.has_room(form(catalog, graph, plan, op))
+        };
+        let startable = (0..ready.len()).filter(|&position| can_start(ready[position]));
+        let Some(position) = startable.max_by(|&a, &b| {
+            nodes[ready[a]]
+                .priority
+                .total_cmp(&nodes[ready[b]].priority)
+        }) else {
+            ports.next_cycle();
+            continue;
+        };
+        let node = ready.swap_remove(position);
+        let (op, finish) = (
+            nodes[node].op,
+            ports.cycle as f32 + nodes[node].latency * taste.patience,
+        );
+        ports.occupy(form(catalog, graph, plan, op));
+        pressure.run(graph, plan, op);
+        order.push(op);
+        for successor in std::mem::take(&mut nodes[node].successors) {
+            nodes[successor].earliest = nodes[successor].earliest.max(finish);
+            nodes[successor].waiting_for -= 1;
+            ready.extend((nodes[successor].waiting_for == 0).then_some(successor));
+        }
+    }
+    plan.order[window].copy_from_slice(&order);
+}
+
+fn form<'c>(catalog: &'c Catalog, graph: &Graph, plan: &Plan, op: OpId) -> &'c portwise_sim::Form {
+    let choice = usize::from(plan.decisions[op as usize].choice);
+    &catalog.forms[graph.ops[op as usize].choices[choice][0].template as usize]
+}
+
+fn nodes(
+    catalog: &Catalog,
+    graph: &Graph,
+    plan: &Plan,
+    window: Range<usize>,
+    taste: Taste,
+    rng: &mut SmallRng,
+) -> Vec<Node> {
+    let mut node_of = vec![usize::MAX; graph.ops.len()];
+    let mut nodes: Vec<Node> = Vec::with_capacity(window.len());
+    for &op in &plan.order[window] {
+        let index = nodes.len();
+        let mut waiting_for = 0;
+        // Flag edges that an earlier move has turned round are not seen, which keeps the graph acyclic.
+        for before in plan
+            .predecessors(graph, op)
+            .chain(graph.ops[op as usize].after_for_flags.iter().copied())
+        {
+            if let Some(node) = nodes.get_mut(node_of[before as usize]) {
+                node.successors.push(index);
+                waiting_for += 1;
+            }
+        }
+        let form = form(catalog, graph, plan, op);
+        let loads = graph.ops[op as usize].inputs.len() <= 1 && form.load_latency() > 0;
+        let latency = form.latency() as f32
+            + if loads {
+                form.load_latency() as f32
+            } else {
+                0.0
+            };
+        nodes.push(Node {
+            op,
+            successors: Vec::new(),
+            waiting_for,
+            latency,
+            earliest: 0.0,
+            priority: 0.0,
+        });
+        node_of[op as usize] = index;
+    }
+    /// Turns a position in the order into a time that compares with a height.
+    const OPERATIONS_PER_CYCLE: f32 = 3.0;
+    let mut heights = vec![0f32; nodes.len()];
+    for (index, node) in nodes.iter_mut().enumerate().rev() {
+        heights[index] = node.latency
+            + node
+                .successors
+                .iter()
+                .map(|&each| heights[each])
+                .fold(0.0, f32::max);
+        let age = -(index as f32) / OPERATIONS_PER_CYCLE;
+        node.priority = taste.urgency * heights[index]
+            + (1.0 - taste.urgency) * age
+            + taste.noise * rng.random::<f32>();
+    }
+    nodes
+}
+
+/// Counts the live values of each register file.
+struct Pressure {
+    uses_left: Vec<u32>,
+    room: [i32; 2],
+}
+
+impl Pressure {
+    fn at(graph: &Graph, plan: &Plan, position: usize, excess: i32) -> Self {
+        let mut uses_left = vec![0; graph.values.len()];
+        let exits = graph
+            .exits
+            .iter()
+            .map(|exit| exit.0)
+            .chain(graph.floating.iter().map(|floating| floating.exit));
+        let later = plan.order[position..]
+            .iter()
+            .flat_map(|&op| plan.decisions[op as usize].inputs());
+        later
+            .chain(exits)
+            .filter(|&value| value != NONE)
+            .for_each(|value| uses_left[value as usize] += 1);
+        let mut room = graph
+            .available
+            .map(|available| available.count_ones() as i32 + excess);
+        let earlier = plan.order[..position]
+            .iter()
+            .flat_map(|&op| graph.ops[op as usize].outputs.iter().copied());
+        let entries = graph
+            .entries
+            .iter()
+            .map(|entry| entry.0)
+            .chain(graph.floating.iter().map(|floating| floating.entry));
+        let mut live: Vec<_> = earlier
+            .chain(entries)
+            .filter(|&value| value != NONE && uses_left[value as usize] > 0)
+            .collect();
+        live.sort_unstable();
+        live.dedup();
+        for value in live
+            .into_iter()
+            .map(|value| &graph.values[value as usize])
+            .filter(|value| value.constant == NONE)
+        {
+            room[value.file] -= 1;
+        }
+        Self { uses_left, room }
+    }
+
+    /// How many registers of each file an operation takes, less those that it frees.
+    fn growth(&self, graph: &Graph, plan: &Plan, op: OpId) -> [i32; 2] {
+        let mut growth = [0; 2];
+        let decision = &plan.decisions[op as usize];
+        for &output in graph.ops[op as usize]
+            .outputs
+            .iter()
+            .filter(|&&output| decision.inputs().all(|input| input != output))
+        {
+            growth[graph.values[output as usize].file] += 1;
+        }
+        for input in decision
+            .inputs()
+            .filter(|&input| self.uses_left[input as usize] == 1)
+        {
+            let value = &graph.values[input as usize];
+            growth[value.file] -= i32::from(value.constant == NONE);
+        }
+        growth
+    }
+
+    fn allows(&self, graph: &Graph, plan: &Plan, op: OpId) -> bool {
+        self.growth(graph, plan, op)
+            .into_iter()
+            .zip(self.room)
+            .all(|(growth, room)| growth <= room.max(0))
+    }
+
+    fn run(&mut self, graph: &Graph, plan: &Plan, op: OpId) {
+        let growth = self.growth(graph, plan, op);
+        self.room = [self.room[0] - growth[0], self.room[1] - growth[1]];
+        plan.decisions[op as usize]
+            .inputs()
+            .for_each(|input| self.uses_left[input as usize] -= 1);
+    }
+}
+
+/// The ports and issue slots of the cycle being filled.
+struct Ports {
+    cycle: u32,
+    busy_until: [u32; 16],
+    /// How much of the window's work each port would get if every µop were split evenly.
+    demand: [f32; 16],
+    width: u32,
+    issued: u32,
+}
+
+impl Ports {
+    fn for_window(catalog: &Catalog, graph: &Graph, plan: &Plan, window: Range<usize>) -> Self {
+        let mut demand = [0.0; 16];
+        for uop in plan.order[window]
+            .iter()
+            .flat_map(|&op| form(catalog, graph, plan, op).uops())
+        {
+            let share = f32::from(uop.busy) / uop.ports.0.count_ones() as f32;
+            crate::graph::registers(uop.ports.0)
+                .for_each(|port| demand[usize::from(port)] += share);
+        }
+        Self {
+            cycle: 0,
+            busy_until: [0; 16],
+            demand,
+            width: catalog.model.issue_width() as u32,
+            issued: 0,
+        }
+    }
+
+    fn free(&self, ports: u16) -> impl Iterator<Item = usize> {
+        crate::graph::registers(ports)
+            .map(usize::from)
+            .filter(|&port| self.busy_until[port] <= self.cycle)
+    }
+
+    fn has_room(&self, form: &portwise_sim::Form) -> bool {
+        self.issued < self.width
+            && form
+                .uops()
+                .iter()
+                .all(|uop| uop.ports.0 == 0 || self.free(uop.ports.0).next().is_some())
+    }
+
+    fn occupy(&mut self, form: &portwise_sim::Form) {
+        self.issued += (form.slots() as u32).max(1);
+        for uop in form.uops() {
+            if let Some(port) = self
+                .free(uop.ports.0)
+                .min_by(|&a, &b| self.demand[a].total_cmp(&self.demand[b]))
+            {
+                self.busy_until[port] = self.cycle + u32::from(uop.busy.max(1));
+            }
+        }
+    }
+
+    fn next_cycle(&mut self) {
+        self.cycle += 1;
+        self.issued = self.issued.saturating_sub(self.width);
+    }
+}

@@ -1,0 +1,151 @@
+//! What a search works on, and the cost of one answer to it.
+
+use portwise_isa::Instruction;
+use portwise_sim::{Location, Placed, Run, Simulator};
+
+use crate::Error;
+use crate::allocate::{Allocator, Code, Infeasible};
+use crate::catalog::Catalog;
+use crate::graph::{Graph, MAX_PORTS};
+use crate::lift::Stretch;
+use crate::plan::Plan;
+
+/// A stretch that may change, and the instructions before it that may not.
+#[derive(Clone)]
+pub(crate) struct Part {
+    pub before: Vec<Placed>,
+    pub stretch: Stretch,
+    pub graph: Graph,
+}
+
+/// A region, lifted in one way.
+#[derive(Clone)]
+pub(crate) struct Problem {
+    pub parts: Vec<Part>,
+    /// The instructions after the last part.
+    pub end: Vec<Placed>,
+    pub is_loop: bool,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Solution {
+    /// One of each for each part.
+    pub plans: Vec<Plan>,
+    pub codes: Vec<Code>,
+}
+
+/// An instruction that stays as it is.
+pub(crate) fn fixed(
+    catalog: &mut Catalog,
+    instruction: &Instruction,
+    location: Location,
+) -> Result<Placed, Error> {
+    let form = catalog
+        .add(instruction)
+        .map_err(|cause| Error::at(Some(instruction), &cause))?;
+    let length = instruction
+        .encoding
+        .as_ref()
+        .map(|encoding| encoding.bytes.len() as u8);
+    Ok(Placed {
+        form,
+        registers: [0; MAX_PORTS],
+        location,
+        length: length.unwrap_or(catalog.templates[form as usize].length),
+    })
+}
+
+impl Problem {
+    pub fn size(&self) -> usize {
+        self.parts.iter().map(|part| part.graph.ops.len()).sum()
+    }
+
+    pub fn solve(&self, catalog: &Catalog, plans: Vec<Plan>) -> Result<Solution, Infeasible> {
+        let mut allocator = Allocator::default();
+        let mut codes = vec![Code::default(); plans.len()];
+        for ((part, plan), code) in self.parts.iter().zip(&plans).zip(&mut codes) {
+            allocator.run(catalog, &part.graph, plan, code)?;
+        }
+        Ok(Solution { plans, codes })
+    }
+
+    pub fn as_written(&self) -> Vec<Plan> {
+        self.parts
+            .iter()
+            .map(|part| Plan::as_written(&part.graph))
+            .collect()
+    }
+
+    pub fn expand(&self, catalog: &Catalog, solution: &Solution) -> Vec<Stretch> {
+        self.parts
+            .iter()
+            .zip(&solution.codes)
+            .map(|(part, code)| code.expand(catalog, &part.graph, &part.stretch))
+            .collect()
+    }
+}
+
+/// What one more instruction is taken to cost, in cycles. It breaks ties towards less code, which
+/// is the safer bet on hardware that the model only approximates.
+const INSTRUCTION_COST: f64 = 0.02;
+
+/// Simulates solutions.
+pub(crate) struct Judge<'c> {
+    catalog: &'c Catalog<'c>,
+    simulator: Simulator,
+    placed: Vec<Placed>,
+}
+
+impl<'c> Judge<'c> {
+    pub fn new(catalog: &'c Catalog<'c>) -> Self {
+        Self {
+            catalog,
+            simulator: Simulator::new(catalog.model),
+            placed: Vec::new(),
+        }
+    }
+
+    /// From one short run: good for comparing neighbours.
+    pub fn estimate(&mut self, problem: &Problem, codes: &[Code], start_state: u32) -> f64 {
+        self.gather(problem, codes);
+        self.cost(problem, 1, start_state)
+    }
+
+    /// From longer runs that start in different states, so that luck in one of them counts for little.
+    pub fn assess(&mut self, problem: &Problem, codes: &[Code]) -> f64 {
+        const STARTS: u32 = 3;
+        self.gather(problem, codes);
+        (0..STARTS)
+            .map(|start_state| self.cost(problem, 4, start_state))
+            .sum::<f64>()
+            / f64::from(STARTS)
+    }
+
+    fn gather(&mut self, problem: &Problem, codes: &[Code]) {
+        self.placed.clear();
+        for (part, code) in problem.parts.iter().zip(codes) {
+            self.placed.extend(&part.before);
+            self.placed.extend(&code.placed);
+        }
+        self.placed.extend(&problem.end);
+    }
+
+    fn cost(&mut self, problem: &Problem, effort: u32, start_state: u32) -> f64 {
+        /// Enough instructions to fill any core's reorder buffer, and to average over.
+        const WARM_UP: usize = 300;
+        const TIMED: usize = 400;
+        let length = self.placed.len().max(1);
+        let run = Run {
+            warm_up: WARM_UP.div_ceil(length) as u32,
+            iterations: TIMED.div_ceil(length) as u32 * effort,
+            start_state,
+        };
+        let forms = &self.catalog.forms;
+        let cycles = if problem.is_loop {
+            self.simulator.loop_cycles(forms, &self.placed, run)
+        } else {
+            self.simulator.unrolled_cycles(forms, &self.placed, run)
+        };
+        cycles + INSTRUCTION_COST * length as f64
+    }
+}
