@@ -1,5 +1,6 @@
 //! The one error type of the command line. Every error ends in exit status 2.
 
+use std::any::Any;
 use std::fmt::Display;
 use std::path::Path;
 
@@ -53,7 +54,15 @@ impl Error {
 
 impl<E: std::error::Error + 'static> From<E> for Error {
     fn from(error: E) -> Self {
-        Self::new(error)
+        let Some(error) = (&error as &dyn Any).downcast_ref::<portwise_asm::Error>() else {
+            return Self::new(error);
+        };
+        let location = error.file.clone().map(|file| Location {
+            file,
+            line: error.line,
+            text: error.source_line.clone(),
+        });
+        Self::located(location, &error.cause)
     }
 }
 

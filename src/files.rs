@@ -66,3 +66,8 @@ fn followed(path: &Path) -> PathBuf {
 fn cannot_write(path: &Path, error: &io::Error) -> Error {
     Error::in_file(path, format!("cannot write: {error}"))
 }
+
+/// Whether both paths lead to one file that exists.
+pub fn are_same(first: &Path, second: &Path) -> bool {
+    first.is_file() && followed(first) == followed(second)
+}

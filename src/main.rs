@@ -6,9 +6,12 @@
 mod arguments;
 mod cli;
 mod commands;
+mod drawings;
 mod error;
 mod files;
+mod input;
 mod output;
+mod prediction;
 mod progress;
 
 use std::process::ExitCode;

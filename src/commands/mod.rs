@@ -1,6 +1,7 @@
 //! One file for each command: its `Args`, and a `run` that joins the crates and fills a result.
 
 mod completions;
+mod predict;
 
 use clap::Subcommand;
 
@@ -9,12 +10,14 @@ use crate::output::Outcome;
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    Predict(predict::Args),
     Completions(completions::Args),
 }
 
 impl Command {
     pub fn run(self) -> Result<Outcome> {
         match self {
+            Self::Predict(args) => predict::run(&args),
             Self::Completions(args) => completions::run(&args),
         }
     }

@@ -1,5 +1,7 @@
 //! The timeline, in blocks that each show as many cycles as fit a line.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::{heading, hint};
 use crate::style::{self, paint, printable, shorten};
 use crate::{Prediction, TimelineRow};
@@ -7,7 +9,7 @@ use crate::{Prediction, TimelineRow};
 const CYCLES_ABREAST: u64 = 50;
 /// Room for `iteration:line`.
 const MARGIN: usize = 10;
-const TEXT_WIDTH: usize = style::WIDTH - MARGIN - CYCLES_ABREAST as usize - 2;
+const TEXT_WIDTH: usize = style::WIDTH - MARGIN - CYCLES_ABREAST as usize - 3;
 
 pub(super) fn describe(prediction: &Prediction) -> String {
     let Some(timeline) = &prediction.timeline else {
@@ -19,12 +21,28 @@ pub(super) fn describe(prediction: &Prediction) -> String {
     );
     text +=
         &hint("  I issued, = waiting, e executing, E last cycle, - done, R retired, < > goes on");
+    let stalls: BTreeSet<_> = timeline
+        .rows
+        .iter()
+        .filter_map(|row| row.stall.as_deref())
+        .collect();
+    let letters: BTreeMap<_, _> = stalls.into_iter().zip(('a'..='z').cycle()).collect();
+    for (stall, letter) in &letters {
+        text += &style::paragraph(
+            &format!("  {letter} "),
+            style::NOTABLE,
+            &format!("stalled: {stall}"),
+        );
+    }
     let mut rows = timeline.rows.as_slice();
     while !rows.is_empty() {
         let (block, rest) = rows.split_at(block_length(rows));
         let first_cycle = first_cycle(block);
         text += &ruler(first_cycle);
-        text.extend(block.iter().map(|row| line(prediction, row, first_cycle)));
+        text.extend(block.iter().map(|row| {
+            let stall = row.stall.as_deref().map_or(' ', |stall| letters[stall]);
+            line(prediction, row, first_cycle, stall)
+        }));
         rows = rest;
     }
     text
@@ -57,7 +75,7 @@ fn ruler(first_cycle: u64) -> String {
     hint(format!("{:MARGIN$}{marks}", "").trim_end())
 }
 
-fn line(prediction: &Prediction, row: &TimelineRow, first_cycle: u64) -> String {
+fn line(prediction: &Prediction, row: &TimelineRow, first_cycle: u64, stall: char) -> String {
     let instruction = &prediction.pressure[row.instruction];
     let last_cycle = first_cycle + CYCLES_ABREAST - 1;
     let mark = |cycle| match stage(row, cycle) {
@@ -73,15 +91,8 @@ fn line(prediction: &Prediction, row: &TimelineRow, first_cycle: u64) -> String 
         .map_or(row.instruction + 1, |line| line as usize);
     let place = shorten(&format!("  {}:{number}", row.iteration), MARGIN);
     let text = shorten(&printable(&instruction.text), TEXT_WIDTH);
-    let mut line = format!(
-        "{}{marks}  {text}\n",
-        paint(style::FAINT, format!("{place:MARGIN$}"))
-    );
-    if let Some(stall) = &row.stall {
-        let indent = " ".repeat(MARGIN);
-        line += &style::paragraph(&format!("{indent}stall: "), style::NOTABLE, stall);
-    }
-    line
+    let place = paint(style::FAINT, format!("{place:MARGIN$}"));
+    format!("{place}{marks} {} {text}\n", paint(style::NOTABLE, stall))
 }
 
 fn stage(row: &TimelineRow, cycle: u64) -> Option<char> {

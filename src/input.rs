@@ -1,0 +1,104 @@
+//! From the command line to a model, a loaded file and its regions.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use portwise_asm::{Options, Selection, Unit};
+use portwise_isa::{Architecture, Function, Instruction, Region};
+use portwise_models::Model;
+
+use crate::arguments::{CpuArgs, SourceArgs};
+use crate::error::Result;
+use crate::output;
+
+/// A file that has been assembled or decoded.
+pub struct Input {
+    /// How messages name the file.
+    pub path: PathBuf,
+    pub unit: Unit,
+    /// What the options or the file's markers select.
+    pub regions: Vec<(Arc<Function>, Region)>,
+}
+
+/// Loads the model, and then the file as code for that core. `-` is standard input.
+pub fn load(path: &Path, source: &SourceArgs, cpu: &CpuArgs) -> Result<(Input, Model)> {
+    let named = cpu.cpu.as_deref().map(model).transpose()?;
+    let input = Input::load(path, source, named.as_ref().map(Model::architecture))?;
+    let model = match named {
+        Some(model) => model,
+        None => default_model(input.unit.architecture())?,
+    };
+    Ok((input, model))
+}
+
+/// The model that `--cpu` names.
+pub fn model(name: &str) -> Result<Model> {
+    let model = Model::load(name)?;
+    if let Some(warning) = model.warning() {
+        output::warn(warning);
+    }
+    Ok(model)
+}
+
+/// The host's model, unless the code is for another architecture.
+pub fn default_model(architecture: Architecture) -> Result<Model> {
+    let (host, stand_in) = match architecture {
+        Architecture::X86 => ("x86_64", "skylake"),
+        Architecture::Arm => ("arm", "cortex-a8"),
+    };
+    if std::env::consts::ARCH == host {
+        return model("native");
+    }
+    output::warn(format!(
+        "the code is not for this machine, so the model is {stand_in}; --cpu chooses another"
+    ));
+    model(stand_in)
+}
+
+impl Input {
+    /// Loads a file without a model. With no `architecture`, the file's contents decide.
+    pub fn load(
+        path: &Path,
+        source: &SourceArgs,
+        architecture: Option<Architecture>,
+    ) -> Result<Self> {
+        let options = Options {
+            architecture,
+            defines: source.defines.clone(),
+            includes: source.includes.clone(),
+        };
+        let (input, path) = if path == Path::new("-") {
+            (portwise_asm::Input::Stdin, Path::new("<stdin>"))
+        } else {
+            (portwise_asm::Input::Path(path), path)
+        };
+        let unit = portwise_asm::load(input, &options)?;
+        let regions = unit.select(&Selection {
+            symbol: source.symbol.clone(),
+            label: source.label.clone(),
+        })?;
+        Ok(Self {
+            path: path.to_owned(),
+            unit,
+            regions,
+        })
+    }
+}
+
+pub fn instructions<'a>(function: &'a Function, region: &Region) -> &'a [Instruction] {
+    &function.instructions[region.range.clone()]
+}
+
+/// The fields that every result about a region starts with.
+pub fn describe(function: &Function, region: &Region, cpu: &str) -> portwise_reports::Region {
+    let first = instructions(function, region).first();
+    let origin = first.and_then(|first| first.origin.as_ref());
+    portwise_reports::Region {
+        name: region.name.clone(),
+        cpu: cpu.to_owned(),
+        instructions: region.range.len(),
+        symbol: Some(function.name.clone()),
+        file: origin.map(|origin| origin.file.to_string()),
+        line: origin.map(|origin| origin.line),
+    }
+}
