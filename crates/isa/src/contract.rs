@@ -9,6 +9,8 @@ pub enum Number {
     Signed32,
     Unsigned64,
     Signed64,
+    /// 64 bits that hold an unsigned integer, shifted left by this many.
+    Shifted64(u32),
     /// A double that holds an integer times two to this power.
     Double(i32),
 }

@@ -1,1 +1,3 @@
 //! Proofs about code: equivalence, limb bounds and secret independence.
+
+pub mod bounds;

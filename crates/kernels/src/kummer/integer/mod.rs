@@ -105,9 +105,9 @@ fn contract(design: &Design) -> Contract {
             cell: Cell {
                 argument: DIFFERENCE,
                 offset: 8 * index as u32,
-                number: Number::Unsigned64,
+                number: Number::Shifted64(shift),
             },
-            range: 0..=largest(column) << shift,
+            range: 0..=largest(column),
         }
     });
     Contract {
