@@ -57,6 +57,15 @@ pub struct Element {
     pub limbs: Vec<(Cell, u32)>,
 }
 
+/// Two sums of inputs, each times `2^position`, that are equal modulo the prime: a precomputed
+/// multiple on the left, and what it was computed from on the right. No earlier congruence may
+/// name the first cell on the left.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Congruence {
+    pub left: Vec<(Cell, u32)>,
+    pub right: Vec<(Cell, u32)>,
+}
+
 /// The prime `2^bits - excess`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Prime {
@@ -72,6 +81,7 @@ pub struct Prime {
 pub struct Contract {
     pub prime: Prime,
     pub inputs: Vec<Input>,
+    pub congruences: Vec<Congruence>,
     pub selectors: Vec<Selector>,
     pub elements: Vec<Element>,
 }

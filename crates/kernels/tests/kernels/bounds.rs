@@ -107,7 +107,7 @@ fn a_difference_that_may_be_negative_is_no_unsigned_limb() {
     let mut routine = ladder("kummer-avx2", "paper");
     let mut constants = routine.program.constants.iter_mut();
     constants
-        .find(|constant| constant.name == "offset2")
+        .find(|constant| constant.name == "offset1")
         .unwrap()
         .bytes
         .fill(0);

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use num_bigint::BigInt;
 use portwise_isa::Evaluator;
-use portwise_isa::contract::{Cell, Number};
+use portwise_isa::contract::{Cell, Contract, Number};
 use portwise_kernels::{Error, KERNELS, Routine, find};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -32,6 +32,36 @@ fn decode(number: Number, mut bytes: Vec<u8>) -> i128 {
     }
 }
 
+fn prime(contract: &Contract) -> BigInt {
+    (BigInt::from(1) << contract.prime.bits) - contract.prime.excess
+}
+
+/// Random integers in their ranges, except where a congruence decides them.
+fn inputs(contract: &Contract, random: &mut SmallRng) -> Vec<(Cell, i128)> {
+    let inputs = contract.inputs.iter();
+    let mut inputs: Vec<_> = inputs
+        .map(|input| (input.cell, random.random_range(input.range.clone())))
+        .collect();
+    let index_of = |cell| {
+        contract
+            .inputs
+            .iter()
+            .position(|input| input.cell == cell)
+            .unwrap()
+    };
+    for congruence in &contract.congruences {
+        let terms = congruence.right.iter();
+        let sum = terms.map(|&(cell, position)| BigInt::from(inputs[index_of(cell)].1) << position);
+        let mut rest = sum.sum::<BigInt>() % prime(contract);
+        for &(cell, position) in congruence.left.iter().rev() {
+            let limb = &rest >> position;
+            rest -= &limb << position;
+            inputs[index_of(cell)].1 = limb.try_into().unwrap();
+        }
+    }
+    inputs
+}
+
 /// The field elements after one pass from seeded inputs.
 fn one_pass(
     Routine {
@@ -43,9 +73,8 @@ fn one_pass(
     let mut machine = Evaluator::new(program.architecture);
     let arguments = [(); 4].map(|()| machine.allocate(&[0; ARGUMENT_BYTES]));
     let address = |cell: Cell| arguments[cell.argument] + u64::from(cell.offset);
-    for input in &contract.inputs {
-        let integer = random.random_range(input.range.clone());
-        machine.write_memory(address(input.cell), &encode(input.cell.number, integer));
+    for (cell, integer) in inputs(contract, &mut random) {
+        machine.write_memory(address(cell), &encode(cell.number, integer));
     }
     for selector in &contract.selectors {
         let value = selector.values[seed as usize % selector.values.len()];
@@ -58,7 +87,7 @@ fn one_pass(
     once.step.pop();
     machine.run_program(&once, &arguments).unwrap();
 
-    let prime = (BigInt::from(1) << contract.prime.bits) - contract.prime.excess;
+    let prime = prime(contract);
     let mut limb = |&(cell, position): &(Cell, u32)| {
         let bytes = machine.read_memory(address(cell), cell.number.bytes() as usize);
         BigInt::from(decode(cell.number, bytes.unwrap())) << position

@@ -37,7 +37,7 @@ pub(super) fn first_leak(
                 slopes[left.0 as usize] += &slope * &values[right.0 as usize];
                 slopes[right.0 as usize] += slope * &values[left.0 as usize];
             }
-            Expression::Constant(..) | Expression::Input => {}
+            Expression::Constant(..) | Expression::Input | Expression::Congruent(_) => {}
         }
     }
     leak
@@ -61,6 +61,7 @@ impl Residues {
             let result = match expression {
                 Expression::Constant(integer, exponent) => self.constant(integer, exponent),
                 Expression::Input | Expression::Lost(..) => self.random(),
+                Expression::Congruent(other) => value(other).clone(),
                 Expression::Sum(left, right) => value(left) + value(right),
                 Expression::Product(left, right) => value(left) * value(right),
             };

@@ -7,7 +7,7 @@ use portwise_isa::{Instruction, Machine, Program};
 use rustc_hash::FxHashMap;
 
 use super::bits::{Bits, Source, whole};
-use super::form::Interval;
+use super::form::{Interval, two_to};
 use super::ledger::first_leak;
 use super::machine::{Place, Prover, Value, is_in_general_register};
 use super::quantity::Quantity;
@@ -71,9 +71,7 @@ impl<'a> Pass<'a> {
                 pass.prover.put(address, byte);
             }
         }
-        for input in &contract.inputs {
-            pass.assume(address_of(input.cell), input.cell.number, &input.range);
-        }
+        pass.assume_inputs();
         for (selector, &value) in contract.selectors.iter().zip(selection) {
             let value = pass
                 .prover
@@ -91,7 +89,7 @@ impl<'a> Pass<'a> {
         self.execute(0..step.start)?;
         for (limb, start) in limbs.iter().zip(&mut starts) {
             if let (Some(home), Some(range)) = (limb.home, &limb.assumed) {
-                *start = self.assume(home, limb.cell.number, range);
+                *start = self.assume(home, limb.cell.number, range, None).0;
             }
         }
         let before = self.prover.begin_pass();
@@ -151,17 +149,66 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    fn assume(&mut self, place: Place, number: Number, range: &RangeInclusive<i128>) -> Value {
+    fn assume_inputs(&mut self) {
+        let mut inputs = Vec::new();
+        for input in &self.contract.inputs {
+            let (_, held) = self.assume(
+                address_of(input.cell),
+                input.cell.number,
+                &input.range,
+                None,
+            );
+            inputs.push((input, held));
+        }
+        for congruence in &self.contract.congruences {
+            let index_of = |cell: Cell| {
+                let index = self
+                    .contract
+                    .inputs
+                    .iter()
+                    .position(|input| input.cell == cell);
+                index.expect("a congruence relates inputs")
+            };
+            // Solve for the first cell on the left.
+            let ((solved, position), others) = (congruence.left[0], &congruence.left[1..]);
+            let scale = exponent_of(solved.number) - position as i32;
+            let numbers = &mut self.prover.algebra.numbers;
+            let mut residue = numbers.constant(0, 0);
+            for (side, sign) in [(&congruence.right[..], 1), (others, -1)] {
+                for &(cell, position) in side {
+                    let exponent = scale + position as i32 - exponent_of(cell.number);
+                    let term = numbers.scaled(inputs[index_of(cell)].1, sign, exponent);
+                    residue = numbers.sum(residue, term);
+                }
+            }
+            let (input, held) = &mut inputs[index_of(solved)];
+            (_, *held) = self.assume(
+                address_of(solved),
+                solved.number,
+                &input.range,
+                Some(residue),
+            );
+        }
+    }
+
+    /// Puts any integer of a range at `place`, and gives its bits and what they stand for.
+    fn assume(
+        &mut self,
+        place: Place,
+        number: Number,
+        range: &RangeInclusive<i128>,
+        residue: Option<Quantity>,
+    ) -> (Value, Quantity) {
         let exponent = exponent_of(number);
         let range = Interval::of_integers(*range.start(), *range.end()).scaled(exponent);
-        let input = self.prover.algebra.numbers.input(range, exponent);
+        let input = self.prover.algebra.numbers.input(range, exponent, residue);
         let source = match number {
             Number::Double(_) => Source::Double(input),
             _ => Source::Integer(input),
         };
         let value = self.prover.value([whole(source, 8 * number.bytes())]);
         self.prover.put(place, value);
-        value
+        (value, input)
     }
 
     /// What is at `place`, or else in the limb's cell.
@@ -208,55 +255,62 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    /// The integer in a cell's worth of bits, unless it may not fit there.
-    fn integer_in(&mut self, value: Value, number: Number) -> Option<Quantity> {
+    /// The integer that a cell's worth of bits stands for, and whether it surely fits the cell.
+    fn integer_in(&mut self, value: Value, number: Number) -> (Quantity, bool) {
         let runs = self.prover.runs(value);
         let algebra = &mut self.prover.algebra;
-        let held = match number {
-            Number::Double(_) => algebra.double(&runs)?,
-            _ => algebra.congruent(&runs),
+        let (held, fits) = match number {
+            Number::Double(exponent) => match algebra.double(&runs) {
+                Some(held) => (
+                    held,
+                    algebra.numbers.range(held).largest_magnitude() < two_to(53 + exponent),
+                ),
+                None => (algebra.numbers.constant(0, 0), false),
+            },
+            _ => {
+                let held = algebra.congruent(&runs);
+                let (numbers, bits) = (&mut algebra.numbers, 8 * number.bytes());
+                let fitted = match number {
+                    Number::Signed32 | Number::Signed64 => numbers.signed(held, bits),
+                    _ => numbers.split(held, bits).1,
+                };
+                // Fitting may take away a fixed multiple of the cell's size, but not wrap some values.
+                let change = numbers.minus(held, fitted, 0);
+                let fits = numbers.range(change).low == numbers.range(change).high;
+                (if fits { fitted } else { held }, fits)
+            }
         };
-        let (numbers, bits) = (&mut algebra.numbers, 8 * number.bytes());
-        let fitted = match number {
-            Number::Double(_) => held,
-            Number::Signed32 | Number::Signed64 => numbers.signed(held, bits),
-            _ => numbers.split(held, bits).1,
-        };
-        // Fitting may take away a fixed multiple of the cell's size, but must not wrap some values.
-        let change = numbers.minus(held, fitted, 0);
-        let change = numbers.range(change);
-        let integer = numbers.scaled(fitted, 1, -exponent_of(number));
-        let fits = match number {
-            Number::Double(_) => numbers.range(integer).largest_magnitude() < 2f64.powi(53),
-            _ => change.high - change.low < 2f64.powi(bits as i32),
-        };
-        (fits && numbers.grain(integer) >= 0).then_some(integer)
+        let integer = algebra.numbers.scaled(held, 1, -exponent_of(number));
+        (integer, fits && algebra.numbers.grain(integer) >= 0)
     }
 
     fn conclude(
         mut self,
         limbs: &[Limb],
-        integers: &[Option<Quantity>],
+        integers: &[(Quantity, bool)],
     ) -> Result<Vec<RangeInclusive<i128>>, Failure> {
         let numbers = &mut self.prover.algebra.numbers;
         let mut elements = vec![numbers.constant(0, 0); self.contract.elements.len()];
         let mut ranges = Vec::new();
-        for (limb, &integer) in limbs.iter().zip(integers) {
-            let integer = integer.ok_or_else(|| Failure::Misfit {
-                element: self.contract.elements[limb.element].name.clone(),
-                position: limb.position,
-            })?;
+        for (limb, &(integer, fits)) in limbs.iter().zip(integers) {
             let range = numbers.range(integer);
-            ranges.push(range.low as i128..=range.high as i128);
+            ranges.push(
+                fits.then_some(range.low as i128..=range.high as i128)
+                    .ok_or_else(|| Failure::Misfit {
+                        element: self.contract.elements[limb.element].name.clone(),
+                        position: limb.position,
+                    }),
+            );
             let weighted = numbers.scaled(integer, 1, limb.position as i32);
             elements[limb.element] = numbers.sum(elements[limb.element], weighted);
         }
+        // A leak comes first, since it names the instruction at fault.
         match first_leak(&numbers.expressions(), &elements, self.contract.prime) {
             Some((site, loss)) => Err(Failure::Leak {
                 site: self.site(site),
                 loss,
             }),
-            None => Ok(ranges),
+            None => ranges.into_iter().collect(),
         }
     }
 }

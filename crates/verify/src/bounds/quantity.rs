@@ -18,6 +18,8 @@ pub(super) enum Expression {
     /// The first number times two to the second.
     Constant(i128, i32),
     Input,
+    /// An input that is promised to equal this quantity modulo the prime.
+    Congruent(Quantity),
     /// Bits that the instruction with this number cut off or rounded away.
     Lost(usize, Loss),
     Sum(Quantity, Quantity),
@@ -122,8 +124,18 @@ impl Quantities {
     }
 
     /// Any multiple of `2^grain` in a range.
-    pub(super) fn input(&mut self, range: Interval, grain: i32) -> Quantity {
-        self.add(Expression::Input, None, range, grain)
+    pub(super) fn input(
+        &mut self,
+        range: Interval,
+        grain: i32,
+        residue: Option<Quantity>,
+    ) -> Quantity {
+        self.add(
+            residue.map_or(Expression::Input, Expression::Congruent),
+            None,
+            range,
+            grain,
+        )
     }
 
     /// Something in a range that the current instruction loses track of.

@@ -13,6 +13,8 @@ use crate::{Float, Machine, Rounding};
 enum Family {
     One(Float),
     Two(Float),
+    /// Subtracts in the even lanes and adds in the odd ones.
+    Alternating,
     Round,
     Minimum,
     Maximum,
@@ -42,6 +44,7 @@ fn family(stem: &str) -> Option<Family> {
     Some(match stem {
         "add" => Family::Two(Float::Add),
         "sub" => Family::Two(Float::Sub),
+        "addsub" => Family::Alternating,
         "mul" => Family::Two(Float::Mul),
         "div" => Family::Two(Float::Div),
         "sqrt" => Family::One(Float::Sqrt),
@@ -77,6 +80,7 @@ impl<M: Machine> Step<'_, M> {
             Family::One(operation) => (operation, vec![last]),
             Family::Round => (Float::Round(rounding(self.immediate()?)), vec![last]),
             Family::Two(operation) => (operation, vec![last - 1, last]),
+            Family::Alternating => (Float::Add, vec![last - 1, last]),
             Family::Minimum | Family::Maximum => (Float::Less, vec![last - 1, last]),
             Family::Fused(operation, positions) => (operation, positions.into()),
         };
@@ -87,6 +91,8 @@ impl<M: Machine> Step<'_, M> {
         let lanes: Vec<_> = (0..count as usize)
             .map(|lane| {
                 let operands: Vec<_> = sources.iter().map(|source| source[lane]).collect();
+                let subtracts = matches!(family, Family::Alternating) && lane % 2 == 0;
+                let operation = if subtracts { Float::Sub } else { operation };
                 self.float_lane(family, operation, &operands)
             })
             .collect();

@@ -215,7 +215,11 @@ impl<M: Machine> Step<'_, M> {
         };
         self.machine.write_lanes(register, lanes);
         let bits: u32 = lanes.iter().map(|&lane| self.machine.bits(lane)).sum();
-        self.clear(register, bits as u8 / 8, if self.is_vex { 32 } else { 16 });
+        self.clear(
+            register,
+            (bits / 8) as u8,
+            if self.is_vex { 32 } else { 16 },
+        );
     }
 
     /// Zeroes the bytes `from..to` of a vector register.

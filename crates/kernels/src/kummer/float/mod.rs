@@ -6,7 +6,7 @@ mod reduction;
 mod step;
 
 use portwise_isa::Architecture;
-use portwise_isa::contract::{Cell, Contract, Input, Number};
+use portwise_isa::contract::{Cell, Congruence, Contract, Input, Number};
 use portwise_isa::x86::Mnemonic;
 
 use self::field::Field;
@@ -198,8 +198,18 @@ fn contract(radix: Radix) -> Contract {
         let exponent = NARROW.position(limb) as i32 - (wraps as u32 * PRIME.bits) as i32;
         balanced(cell(DIFFERENCE, vector, lane, exponent), NARROW.size(limb))
     });
+    let difference: Vec<_> = difference.collect();
+    let (plain, wrapped) = difference.split_at(difference.len() / 2);
+    let multiples = plain
+        .iter()
+        .zip(wrapped)
+        .map(|(plain, wrapped)| Congruence {
+            left: vec![(wrapped.cell, 0)],
+            right: vec![(plain.cell, 0)],
+        });
     Contract {
         prime: PRIME,
+        congruences: multiples.collect(),
         inputs: state.chain(difference).collect(),
         selectors: vec![swap_selector(SWAP_WORD)],
         elements,

@@ -7,7 +7,7 @@ mod field;
 mod fused;
 mod paper;
 
-use portwise_isa::contract::{Cell, Contract, Input, Number};
+use portwise_isa::contract::{Cell, Congruence, Contract, Input, Number};
 use portwise_isa::x86::Mnemonic;
 use portwise_isa::{Address, Architecture, Register};
 
@@ -98,22 +98,39 @@ fn contract(design: &Design) -> Contract {
         cell,
         range: 0..=largest(limb),
     });
-    let difference = (0..RADIX.limbs * RADIX.limbs * 4).map(|index| {
-        let column = index / 4 % RADIX.limbs;
-        let shift = u32::from(design.is_aligned) * (32 - RADIX.size(column));
-        Input {
-            cell: Cell {
-                argument: DIFFERENCE,
-                offset: 8 * index as u32,
-                number: Number::Shifted64(shift),
-            },
-            range: 0..=largest(column),
+    let table: Vec<_> = (0..RADIX.limbs * 4)
+        .map(|index| table_row(design, index / 4, index % 4))
+        .collect();
+    let limbs = table.iter().flat_map(|row| row.iter().enumerate());
+    let difference = limbs.map(|(limb, &(cell, _))| Input {
+        cell,
+        range: 0..=largest(limb),
+    });
+    let multiples = (4..table.len()).map(|index| {
+        let shift = |&(cell, position)| (cell, position + RADIX.position(index / 4));
+        Congruence {
+            left: table[index].clone(),
+            right: table[index % 4].iter().map(shift).collect(),
         }
     });
     Contract {
         prime: PRIME,
         inputs: state.chain(difference).collect(),
+        congruences: multiples.collect(),
         selectors: vec![swap_selector(design.swap_word)],
         elements,
     }
+}
+
+/// The limbs of one coordinate of the difference times `2^position(row)`.
+fn table_row(design: &Design, row: usize, lane: usize) -> Vec<(Cell, u32)> {
+    let limb = |column: usize| {
+        let cell = Cell {
+            argument: DIFFERENCE,
+            offset: (32 * (row * RADIX.limbs + column) + 8 * lane) as u32,
+            number: Number::Shifted64(u32::from(design.is_aligned) * (32 - RADIX.size(column))),
+        };
+        (cell, RADIX.position(column))
+    };
+    (0..RADIX.limbs).map(limb).collect()
 }
