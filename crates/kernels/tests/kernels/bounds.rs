@@ -73,7 +73,14 @@ fn without_any_one_carry_of_the_chain_an_integer_lane_overflows() {
         let mut routine = whole.clone();
         replace(&mut routine.program, mask, Mnemonic::Vmovdqa, &[1]);
         replace(&mut routine.program, mask - 1, Mnemonic::Vpxor, &[1, 1]);
-        assert!(matches!(loss(&routine), Loss::Overflow(_)));
+        let Err(Failure::Leak { site, loss }) = prove(&routine.program, &routine.contract) else {
+            panic!("the proof does not need the carry at {mask}");
+        };
+        assert_eq!(loss, Loss::Overflow(32));
+        assert!(
+            site.index > mask && site.text.starts_with("vpmul"),
+            "{site}"
+        );
     }
 }
 

@@ -155,7 +155,8 @@ impl Algebra {
             Source::Integer(integer) => self.numbers.split(integer, run.low).0,
             _ => {
                 let anything = Interval::new(0.0, two_to(run.bits as i32) - 1.0);
-                self.numbers.lost(Loss::Opaque, anything, 0)
+                let zero = self.numbers.constant(0, 0);
+                self.numbers.lost(Loss::Opaque, zero, anything, 0)
             }
         }
     }

@@ -121,8 +121,10 @@ impl Algebra {
     /// Some multiple of `2^grain` within `error` of `exact`, with no bit below the lowest of `exact`.
     fn perturb(&mut self, exact: Quantity, error: f64, grain: i32, digits: u32) -> Quantity {
         let numbers = &mut self.numbers;
+        let zero = numbers.constant(0, 0);
         let error = numbers.lost(
             Loss::Rounding,
+            zero,
             Interval::new(-error, error),
             numbers.grain(exact),
         );

@@ -11,24 +11,46 @@ use portwise_isa::contract::Prime;
 use super::Loss;
 use super::quantity::{Expression, Quantity};
 
-/// The earliest loss, with its instruction's number, that any of `results` depends on.
-pub(super) fn first_leak(
+/// A loss, with its instruction's number, that some of `results` depend on.
+pub(super) fn find_leak(
     expressions: &[Expression],
     results: &[Quantity],
     prime: Prime,
 ) -> Option<(usize, Loss)> {
+    let latest = *leaks(expressions, results, prime, false).first()?;
+    // One overflow unbalances the sound carries before it and brings on more overflows after it.
+    // The one to name is the earliest that still leaks when those after it are undone.
+    Some(
+        leaks(expressions, results, prime, true)
+            .pop()
+            .unwrap_or(latest),
+    )
+}
+
+/// The losses with a derivative other than zero, the latest first.
+fn leaks(
+    expressions: &[Expression],
+    results: &[Quantity],
+    prime: Prime,
+    undoes_losses: bool,
+) -> Vec<(usize, Loss)> {
     let mut field = Residues::new(prime);
-    let values = field.evaluate(expressions);
+    let values = field.evaluate(expressions, undoes_losses);
     let mut slopes = vec![BigUint::ZERO; expressions.len()];
     for result in results {
         slopes[result.0 as usize] += field.random();
     }
-    let mut leak = None;
+    let mut leaks = Vec::new();
     for (index, &expression) in expressions.iter().enumerate().rev() {
         let slope = std::mem::take(&mut slopes[index]) % &field.prime;
         match expression {
             _ if slope == BigUint::ZERO => {}
-            Expression::Lost(site, loss) => leak = Some((site, loss)),
+            Expression::Lost(site, loss, ideal) => {
+                leaks.push((site, loss));
+                if undoes_losses {
+                    slopes[ideal.0 as usize] += slope;
+                }
+            }
             Expression::Sum(left, right) => {
                 slopes[left.0 as usize] += &slope;
                 slopes[right.0 as usize] += slope;
@@ -40,7 +62,7 @@ pub(super) fn first_leak(
             Expression::Constant(..) | Expression::Input | Expression::Congruent(_) => {}
         }
     }
-    leak
+    leaks
 }
 
 struct Residues {
@@ -54,12 +76,13 @@ impl Residues {
         Self { prime, seed: 0 }
     }
 
-    fn evaluate(&mut self, expressions: &[Expression]) -> Vec<BigUint> {
+    fn evaluate(&mut self, expressions: &[Expression], undoes_losses: bool) -> Vec<BigUint> {
         let mut values: Vec<BigUint> = Vec::with_capacity(expressions.len());
         for &expression in expressions {
             let value = |quantity: Quantity| &values[quantity.0 as usize];
             let result = match expression {
                 Expression::Constant(integer, exponent) => self.constant(integer, exponent),
+                Expression::Lost(.., ideal) if undoes_losses => value(ideal).clone(),
                 Expression::Input | Expression::Lost(..) => self.random(),
                 Expression::Congruent(other) => value(other).clone(),
                 Expression::Sum(left, right) => value(left) + value(right),

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::bits::{Bits, Source, whole};
 use super::form::{Interval, two_to};
-use super::ledger::first_leak;
+use super::ledger::find_leak;
 use super::machine::{Place, Prover, Value, is_in_general_register};
 use super::quantity::Quantity;
 use super::{Failure, Site};
@@ -200,7 +200,13 @@ impl<'a> Pass<'a> {
         residue: Option<Quantity>,
     ) -> (Value, Quantity) {
         let exponent = exponent_of(number);
-        let range = Interval::of_integers(*range.start(), *range.end()).scaled(exponent);
+        let (low, high) = (*range.start(), *range.end());
+        if low == high && exponent == 0 && !matches!(number, Number::Double(_)) {
+            let value = self.prover.constant(8 * number.bytes(), low as u64);
+            self.prover.put(place, value);
+            return (value, self.prover.algebra.numbers.constant(low, 0));
+        }
+        let range = Interval::of_integers(low, high).scaled(exponent);
         let input = self.prover.algebra.numbers.input(range, exponent, residue);
         let source = match number {
             Number::Double(_) => Source::Double(input),
@@ -305,7 +311,7 @@ impl<'a> Pass<'a> {
             elements[limb.element] = numbers.sum(elements[limb.element], weighted);
         }
         // A leak comes first, since it names the instruction at fault.
-        match first_leak(&numbers.expressions(), &elements, self.contract.prime) {
+        match find_leak(&numbers.expressions(), &elements, self.contract.prime) {
             Some((site, loss)) => Err(Failure::Leak {
                 site: self.site(site),
                 loss,

@@ -20,8 +20,9 @@ pub(super) enum Expression {
     Input,
     /// An input that is promised to equal this quantity modulo the prime.
     Congruent(Quantity),
-    /// Bits that the instruction with this number cut off or rounded away.
-    Lost(usize, Loss),
+    /// Bits that the instruction with this number cut off or rounded away, and what they would be
+    /// had it lost nothing.
+    Lost(usize, Loss, Quantity),
     Sum(Quantity, Quantity),
     Product(Quantity, Quantity),
 }
@@ -139,8 +140,14 @@ impl Quantities {
     }
 
     /// Something in a range that the current instruction loses track of.
-    pub(super) fn lost(&mut self, loss: Loss, range: Interval, grain: i32) -> Quantity {
-        self.add(Expression::Lost(self.site, loss), None, range, grain)
+    pub(super) fn lost(
+        &mut self,
+        loss: Loss,
+        ideal: Quantity,
+        range: Interval,
+        grain: i32,
+    ) -> Quantity {
+        self.add(Expression::Lost(self.site, loss, ideal), None, range, grain)
     }
 
     fn is_zero(&self, quantity: Quantity) -> bool {
@@ -218,7 +225,7 @@ impl Quantities {
             let (quotient, _) = self.split(base, earlier + bits);
             (quotient, self.minus(whole, quotient, shift))
         } else {
-            let remainder = self.lost(Loss::Overflow(bits), remainders, grain);
+            let remainder = self.lost(Loss::Overflow(bits), whole, remainders, grain);
             let multiple = self.minus(whole, remainder, 0);
             (self.scaled(multiple, 1, -shift), remainder)
         };

@@ -10,7 +10,7 @@ mod field;
 mod tests;
 
 use portwise_isa::arm::{self, ListLanes, high, low, r};
-use portwise_isa::contract::{Cell, Contract, Input, Number, Selector};
+use portwise_isa::contract::{Cell, Congruence, Contract, Input, Number, Selector};
 use portwise_isa::{Architecture, Operand, Register};
 
 use self::field::{Field, Pair, TABLE_ROWS};
@@ -248,8 +248,20 @@ fn contract(constants: &[[i32; 4]]) -> Contract {
         },
         values: vec![0, SWAP_WORD.into()],
     };
+    let doublings = (0..4 * TABLE_ROWS.len()).filter_map(|index| {
+        let place = index / 2 % TABLE_ROWS.len();
+        let row = TABLE_ROWS[place];
+        let plain = TABLE_ROWS
+            .iter()
+            .position(|other| other.index == row.index && !other.is_doubled)?;
+        row.is_doubled.then(|| Congruence {
+            left: vec![(word(TABLE, index), 0)],
+            right: vec![(word(TABLE, index + 2 * plain - 2 * place), 1)],
+        })
+    });
     Contract {
         prime: PRIME,
+        congruences: doublings.collect(),
         inputs: state.chain(table).collect(),
         selectors: vec![swap],
         elements,
