@@ -2,6 +2,7 @@
 
 mod error;
 mod file;
+pub mod in_order;
 mod model;
 mod names;
 mod ports;

@@ -7,6 +7,7 @@ use toml::{Table, Value};
 
 use crate::error::Fault;
 use crate::file::{Lineage, Source};
+use crate::in_order::InOrder;
 use crate::{LoadError, PortSet, Unsupported, names, x86};
 
 /// Everything that is known about the timing of one core.
@@ -24,6 +25,7 @@ pub struct Model {
 #[derive(Clone, Debug)]
 pub enum Core {
     OutOfOrder(Box<x86::OutOfOrder>),
+    InOrder(Box<InOrder>),
 }
 
 impl Model {
@@ -67,6 +69,7 @@ impl Model {
         }
         let core = match pipeline.as_str() {
             "out-of-order" => Core::OutOfOrder(Box::new(x86::OutOfOrder::read(table, &ports)?)),
+            "in-order" => Core::InOrder(Box::new(InOrder::read(table, &ports)?)),
             other => {
                 return Err(Fault::new(
                     "pipeline",
@@ -124,6 +127,7 @@ impl Model {
     pub fn architecture(&self) -> Architecture {
         match self.core {
             Core::OutOfOrder(_) => Architecture::X86,
+            Core::InOrder(_) => Architecture::Arm,
         }
     }
 
@@ -131,6 +135,7 @@ impl Model {
     pub fn issue_width(&self) -> u32 {
         match &self.core {
             Core::OutOfOrder(core) => core.back_end.issue_width.into(),
+            Core::InOrder(_) => InOrder::ISSUE_WIDTH,
         }
     }
 
@@ -138,6 +143,9 @@ impl Model {
     pub fn supports(&self, instruction: &Instruction) -> Result<(), Unsupported> {
         match &self.core {
             Core::OutOfOrder(core) => core.timing(&self.name, instruction).map(drop),
+            Core::InOrder(core) => core
+                .timing(&self.name, instruction, &instruction.effects())
+                .map(drop),
         }
     }
 }

@@ -36,6 +36,16 @@ pub(crate) const BUILT_IN: &[BuiltIn] = &[
         aliases: &["zen3"],
         text: include_str!("../data/znver3.toml"),
     },
+    BuiltIn {
+        name: "cortex-a8",
+        aliases: &["a8", "a8-fast", "cortex-a8-fast"],
+        text: include_str!("../data/cortex-a8.toml"),
+    },
+    BuiltIn {
+        name: "cortex-a8-slow",
+        aliases: &["a8-slow"],
+        text: include_str!("../data/cortex-a8-slow.toml"),
+    },
 ];
 
 /// A name without its case and punctuation, so that `Sandy Bridge` and `zen-3` are found.

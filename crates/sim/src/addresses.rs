@@ -5,7 +5,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use portwise_isa::arm::WriteBack;
+use portwise_isa::arm::{self, Shift, ShiftKind, WriteBack};
 use portwise_isa::x86::{self, Mnemonic};
 use portwise_isa::{
     Address, Effects, Instruction, MemoryUse, Opcode, Operand, Register, RegisterClass, RegisterId,
@@ -145,10 +145,7 @@ impl State {
     }
 
     fn accessed(&mut self, used: &MemoryUse) -> Value {
-        match (used.address.mode.write_back, used.address.base) {
-            (WriteBack::PostIndex, Some(base)) => self.register(base),
-            _ => self.address(&used.address),
-        }
+        self.address(&used.address)
     }
 
     fn load(&mut self, used: &MemoryUse) -> Value {
@@ -166,7 +163,7 @@ impl State {
         let address = access.map(|used| self.accessed(used));
         let result = match instruction.opcode {
             Opcode::X86(opcode) => self.x86_result(opcode, &instruction.operands, effects),
-            Opcode::Arm(_) => None,
+            Opcode::Arm(opcode) => self.arm_result(opcode, &instruction.operands, effects),
         };
         let pointer = self.moved_pointer(instruction, effects);
         let general = effects.writes.iter().map(|used| used.register);
@@ -205,8 +202,19 @@ impl State {
                 let moved = self.register(x86::RSP).plus(Value::constant(change.into()));
                 (change != 0).then_some((x86::RSP.id, moved))
             }
-            Opcode::Arm(_) if used.address.mode.write_back == WriteBack::None => None,
-            Opcode::Arm(_) => Some((used.address.base?.id, self.address(&used.address))),
+            Opcode::Arm(opcode) if opcode.is_conditional() => None,
+            Opcode::Arm(_) => match used.operand {
+                Some(position) => {
+                    let address = instruction.operands[usize::from(position)].address()?;
+                    let moves = address.mode.write_back != WriteBack::None && used.bytes > 0;
+                    Some((address.base.filter(|_| moves)?.id, self.address(address)))
+                }
+                None => {
+                    let change = i64::from(used.bytes) * if used.writes { -1 } else { 1 };
+                    let moved = self.register(arm::SP).plus(Value::constant(change));
+                    Some((arm::SP.id, moved))
+                }
+            },
         }
     }
 
@@ -232,6 +240,35 @@ impl State {
             .iter()
             .filter(|each| each.register().is_none());
         Value::unknown((instruction.opcode, inputs, constants.collect::<Vec<_>>()))
+    }
+
+    /// [`Self::x86_result`] for ARM.
+    fn arm_result(
+        &mut self,
+        opcode: arm::Opcode,
+        operands: &[Operand],
+        effects: &Effects,
+    ) -> Option<Value> {
+        use arm::Mnemonic::*;
+        let mut input = |operands: &[Operand]| match operands {
+            [Operand::Register(register)] => Some(self.register(*register)),
+            [Operand::Immediate(value)] => Some(Value::constant(*value)),
+            [Operand::Memory(address)] => Some(self.address(address)),
+            [
+                Operand::Register(register),
+                Operand::Shift(Shift::ByConstant(ShiftKind::Lsl, count)),
+            ] => Some(self.register(*register).times(1 << count)),
+            _ => None,
+        };
+        match opcode.mnemonic {
+            _ if opcode.is_conditional() => None,
+            Adr | Mov | Movw => input(operands.get(1..)?),
+            Add => Some(input(operands.get(1..2)?)?.plus(input(&operands[2..])?)),
+            Sub => Some(input(operands.get(1..2)?)?.minus(input(&operands[2..])?)),
+            Str => input(operands.get(..1)?),
+            Ldr => Some(self.load(effects.memory.first()?)),
+            _ => None,
+        }
     }
 
     /// What the instruction writes to its destination, if that is linear in its inputs.

@@ -4,7 +4,7 @@ use portwise_isa::Instruction;
 use portwise_models::{Core, Model, Uop};
 use rustc_hash::FxHashMap;
 
-use crate::{Cause, out_of_order};
+use crate::{Cause, in_order, out_of_order};
 
 /// All that a model says about one instruction, whose virtual registers are yet to be filled in.
 #[derive(Clone, Debug)]
@@ -20,6 +20,7 @@ pub struct Form {
 #[derive(Clone, Debug)]
 pub(crate) enum Detail {
     OutOfOrder(out_of_order::Shape),
+    InOrder(Box<in_order::Shape>),
 }
 
 /// What virtual registers stand for.
@@ -43,6 +44,7 @@ impl Form {
     ) -> Result<Self, Cause> {
         match model.core() {
             Core::OutOfOrder(core) => out_of_order::form(core, model.name(), instruction, virtuals),
+            Core::InOrder(core) => in_order::form(core, model.name(), instruction, virtuals),
         }
     }
 

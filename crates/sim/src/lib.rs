@@ -7,6 +7,7 @@ mod addresses;
 mod block;
 mod critical_cycle;
 mod form;
+mod in_order;
 mod out_of_order;
 mod port_bound;
 mod prediction;
@@ -39,6 +40,7 @@ pub fn predict(
     let block = Block::new(model, instructions, is_loop)?;
     Ok(match model.core() {
         Core::OutOfOrder(core) => out_of_order::predict(core, model.ports(), &block, options),
+        Core::InOrder(core) => in_order::predict(core, model.ports(), &block, options),
     })
 }
 
@@ -47,5 +49,6 @@ pub fn bounds(model: &Model, instructions: &[Instruction], is_loop: bool) -> Res
     let block = Block::new(model, instructions, is_loop)?;
     Ok(match model.core() {
         Core::OutOfOrder(core) => out_of_order::bounds(core, &block),
+        Core::InOrder(core) => in_order::bounds(core, &block),
     })
 }

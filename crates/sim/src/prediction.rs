@@ -107,6 +107,14 @@ pub enum Stall {
     LoadBuffer,
     StoreBuffer,
     Registers,
+    Operand,
+    /// A rule of the integer pipelines keeps it from pairing with the instruction before it.
+    Pairing,
+    TakenBranch,
+    NeonQueue,
+    NeonLoadQueue,
+    LoadInterval,
+    MemoryHazard,
 }
 
 impl fmt::Display for Stall {
@@ -118,6 +126,13 @@ impl fmt::Display for Stall {
             Self::LoadBuffer => "a full load buffer",
             Self::StoreBuffer => "a full store buffer",
             Self::Registers => "a lack of physical registers",
+            Self::Operand => "an operand that is not ready",
+            Self::Pairing => "a rule against pairing",
+            Self::TakenBranch => "a taken branch",
+            Self::NeonQueue => "a full NEON queue",
+            Self::NeonLoadQueue => "a full NEON load queue",
+            Self::LoadInterval => "the interval between NEON loads",
+            Self::MemoryHazard => "a NEON access to the same memory",
         })
     }
 }

@@ -4,7 +4,7 @@ use portwise_isa::Instruction;
 use portwise_models::{Core, Model};
 
 use crate::block::{Block, Code};
-use crate::{Error, Form, Placed, out_of_order};
+use crate::{Error, Form, Placed, in_order, out_of_order};
 
 /// How long to replay a candidate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +23,7 @@ pub struct Simulator {
 
 enum Engine {
     OutOfOrder(Box<out_of_order::Pipeline>),
+    InOrder(Box<in_order::Pipeline>),
 }
 
 impl Simulator {
@@ -30,6 +31,9 @@ impl Simulator {
         let engine = match model.core() {
             Core::OutOfOrder(core) => {
                 Engine::OutOfOrder(Box::new(out_of_order::Pipeline::new(core)))
+            }
+            Core::InOrder(core) => {
+                Engine::InOrder(Box::new(in_order::Pipeline::new(core.parameters)))
             }
         };
         Self { engine }
@@ -63,6 +67,7 @@ impl Simulator {
     fn mean_cycles(&mut self, code: Code, run: Run) -> f64 {
         match &mut self.engine {
             Engine::OutOfOrder(pipeline) => pipeline.mean_cycles(code, run),
+            Engine::InOrder(pipeline) => pipeline.mean_cycles(code, run),
         }
     }
 
@@ -76,6 +81,7 @@ impl Simulator {
         let block = Block::new(model, instructions, is_loop)?;
         Ok(match &mut self.engine {
             Engine::OutOfOrder(pipeline) => out_of_order::settle(pipeline, block.code()).cycles,
+            Engine::InOrder(pipeline) => pipeline.settle(block.code()),
         })
     }
 }

@@ -171,12 +171,14 @@ impl Form {
     pub(super) fn shape(&self) -> &Shape {
         match &self.detail {
             Detail::OutOfOrder(shape) => shape,
+            Detail::InOrder(_) => panic!("the form is from another model"),
         }
     }
 
     pub(super) fn shape_mut(&mut self) -> &mut Shape {
         match &mut self.detail {
             Detail::OutOfOrder(shape) => shape,
+            Detail::InOrder(_) => panic!("the form is from another model"),
         }
     }
 }
