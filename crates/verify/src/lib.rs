@@ -1,3 +1,25 @@
 //! Proofs about code: equivalence, limb bounds and secret independence.
+//!
+//! The equivalence checker knows nothing of how a rewrite was made. It runs both versions on
+//! symbolic values, and accepts only if every live value is the same term and the rewrite touches,
+//! demands and uses nothing that the original does not. It does not try to prove identities beyond
+//! its normal form, so `Different` means "not shown equal", and comes with the value at fault.
 
 pub mod bounds;
+mod equivalence;
+mod facts;
+mod graph;
+mod induction;
+mod kernel;
+mod liveness;
+mod matching;
+mod naming;
+mod rules;
+mod symbolic;
+mod term;
+mod uninterpreted;
+mod verdict;
+
+pub use equivalence::{equivalent, equivalent_in};
+pub use kernel::implements;
+pub use verdict::{Finding, Verdict};

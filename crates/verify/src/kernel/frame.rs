@@ -1,0 +1,95 @@
+//! What a built-in kernel's function owes its caller: a frame of its own, and the ABI.
+
+use portwise_isa::{Architecture, Flow, Instruction, Register};
+
+use super::head::words;
+use crate::Finding;
+use crate::naming::name;
+use crate::rules::Footprint;
+use crate::symbolic::{Area, Location, State, Trace, World};
+use crate::term::Term;
+
+/// Which way the stack pointer may move in a part of the function. As it only falls and then only
+/// rises, a byte that is within the frame when stored and when loaded is so in between.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Motion {
+    Down,
+    None,
+    Up,
+}
+
+/// Checks each access of a run that starts with the stack pointer at `top`: it lies in the frame,
+/// or the program makes it too.
+pub(super) fn check_accesses(
+    world: &mut World,
+    trace: &Trace,
+    top: Term,
+    motion: Motion,
+    footprint: &Footprint,
+) -> Result<(), Finding> {
+    let mut tops = vec![top];
+    for &(next, instruction) in &trace.stack_changes {
+        let rise = world.distance(tops[tops.len() - 1], next);
+        if !(motion == Motion::Down && rise.high <= 0 || motion == Motion::Up && rise.low >= 0) {
+            let complaint = "may move the stack pointer past values that are still needed";
+            return Err(Finding::about(instruction, complaint));
+        }
+        tops.push(next);
+    }
+    for touch in &trace.touches {
+        let (base, offset) = world.terms.split(touch.address);
+        let last = world.site(base, world.advance(offset, touch.bytes.max(1) - 1));
+        if last.place.is_none() {
+            footprint.covers(world, touch)?;
+            continue;
+        }
+        let change = trace.stack_changes.get(touch.epoch);
+        let pushes = motion == Motion::Down
+            && change.is_some_and(|it| std::ptr::eq(it.1, touch.instruction));
+        let height = world.distance(tops[touch.epoch + usize::from(pushes)], touch.address);
+        let is_x86_return = touch.instruction.effects().flow == Flow::Return
+            && world.architecture == Architecture::X86;
+        let is_inside = height.low >= -world.architecture.red_zone_bytes();
+        if !is_x86_return && (last.zone.area != Area::OwnFrame || !is_inside) {
+            return Err(Finding::about(
+                touch.instruction,
+                "may reach outside the frame",
+            ));
+        }
+        footprint.aligns(world, touch)?;
+    }
+    Ok(())
+}
+
+/// Checks that a function returns to its caller, with what the caller may rely on as it was.
+pub(super) fn check_abi(
+    world: &mut World,
+    [entry, exit]: [&mut State; 2],
+    last: &Instruction,
+    trace: &Trace,
+) -> Result<(), Finding> {
+    let (architecture, bytes) = (world.architecture, world.word_bytes());
+    let stack_pointer = architecture.stack_pointer();
+    let top = entry.read(world, stack_pointer);
+    let (caller, popped) = match architecture {
+        Architecture::X86 => (entry.memory.load(world, top, 0, 8), 8),
+        Architecture::Arm => (entry.read(world, Register::general(14, 4)), 0),
+    };
+    if trace.transfer.and_then(|transfer| transfer.address) != Some(caller) {
+        return Err(Finding::about(last, "does not return to the caller"));
+    }
+    let final_top = exit.read(world, stack_pointer);
+    if world.distance(top, final_top).exact() != Some(popped) {
+        return Err(Finding::about(last, "does not restore the stack pointer"));
+    }
+    let saved = architecture.callee_saved_registers();
+    let mut saved = saved.flat_map(|register| words(register, bytes));
+    let differs = |&word: &Location| entry.get(world, word) != exit.get(world, word);
+    saved.find(differs).map_or(Ok(()), |word| {
+        let name = name(architecture, word);
+        Err(Finding::about(
+            last,
+            &format!("leaves {name} changed, which the ABI forbids"),
+        ))
+    })
+}

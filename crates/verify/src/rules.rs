@@ -1,0 +1,194 @@
+//! "Nothing new": what a rewrite may not do even though every live value comes out the same.
+
+use std::collections::{BTreeSet, HashSet};
+
+use portwise_isa::x86::Code;
+use portwise_isa::{Instruction, Opcode, RegisterClass};
+use rustc_hash::FxHashMap;
+
+use crate::Finding;
+use crate::symbolic::{Area, Touch, Trace, World};
+use crate::term::Term;
+
+/// How the original uses one byte.
+#[derive(Clone, Copy, Debug, Default)]
+struct Use {
+    is_read: bool,
+    is_written: bool,
+    /// By an access that cannot skip it, so that it is surely mapped.
+    is_certain: bool,
+}
+
+/// The memory that the original touches, and the alignment that it demands.
+#[derive(Debug, Default)]
+pub(crate) struct Footprint {
+    /// By base, offset, and for what may be stack, the changes of the stack pointer so far.
+    bytes: FxHashMap<(Term, i64, usize), Use>,
+    /// For each base, an offset and the largest power of two that their sum is a multiple of.
+    alignments: FxHashMap<Term, (i64, u32)>,
+}
+
+impl Footprint {
+    pub fn add(&mut self, world: &mut World, trace: &Trace) {
+        for touch in &trace.touches {
+            let (base, start, epoch) = locate(world, touch);
+            for index in 0..touch.bytes {
+                let key = (base, world.advance(start, index), epoch);
+                let usage = self.bytes.entry(key).or_default();
+                usage.is_read = true;
+                usage.is_written |= touch.writes;
+                usage.is_certain |= !touch.is_masked;
+            }
+            let best = self.alignments.entry(base).or_insert((0, 1));
+            if touch.alignment > best.1 && !touch.is_masked {
+                *best = (start, touch.alignment);
+            }
+        }
+    }
+
+    /// Checks that an access touches only what the original does, or room for spills.
+    pub fn covers(&self, world: &mut World, touch: &Touch) -> Result<(), Finding> {
+        let (base, start, epoch) = locate(world, touch);
+        for index in 0..touch.bytes {
+            let offset = world.advance(start, index);
+            let usage = self.bytes.get(&(base, offset, epoch));
+            let complaint = match usage.copied().unwrap_or_default() {
+                _ if world.is_private(base, offset) => continue,
+                Use { is_read: false, .. } if self.has_at_any_time(base, offset) => {
+                    "has moved across a change of the stack pointer"
+                }
+                usage if touch.writes && !usage.is_written => {
+                    "writes memory that the original does not write here"
+                }
+                usage if !usage.is_read || !usage.is_certain && !touch.is_masked => {
+                    "touches memory that the original does not touch here"
+                }
+                _ => continue,
+            };
+            return Err(Finding::about(touch.instruction, complaint));
+        }
+        self.aligns(world, touch)
+    }
+
+    fn has_at_any_time(&self, base: Term, offset: i64) -> bool {
+        self.bytes
+            .keys()
+            .any(|key| (key.0, key.1) == (base, offset))
+    }
+
+    /// Checks that an access is aligned whenever the original's are.
+    pub fn aligns(&self, world: &mut World, touch: &Touch) -> Result<(), Finding> {
+        let (base, offset) = world.terms.split(touch.address);
+        let needed = touch.alignment;
+        let follows = self.alignments.get(&base).is_some_and(|&(start, given)| {
+            given >= needed && offset.wrapping_sub(start) % i64::from(needed.max(1)) == 0
+        });
+        if needed <= 1 || follows || world.terms.fact(base).residue.aligns(offset, needed) {
+            return Ok(());
+        }
+        let complaint =
+            format!("needs an address aligned to {needed} bytes, and the original does not");
+        Err(Finding::about(touch.instruction, &complaint))
+    }
+
+    pub fn covers_all(&self, world: &mut World, trace: &Trace) -> Result<(), Finding> {
+        (trace.touches.iter()).try_for_each(|touch| self.covers(world, touch))
+    }
+}
+
+fn locate(world: &mut World, touch: &Touch) -> (Term, i64, usize) {
+    let (base, offset) = world.terms.split(touch.address);
+    let site = world.site(base, offset);
+    let may_be_stack = site.place.is_some() || site.zone.area == Area::Anywhere;
+    (base, offset, if may_be_stack { touch.epoch } else { 0 })
+}
+
+/// Checks that the stack pointer takes the same values in the same order.
+pub(crate) fn same_stack_changes(original: &Trace, rewritten: &Trace) -> Result<(), Finding> {
+    let mut expected = original.stack_changes.iter();
+    for (value, instruction) in &rewritten.stack_changes {
+        if expected.next().is_none_or(|(same, _)| same != value) {
+            let complaint = "changes the stack pointer as the original does not";
+            return Err(Finding::about(instruction, complaint));
+        }
+    }
+    expected.next().map_or(Ok(()), |(_, instruction)| {
+        let complaint = "changes the stack pointer as the rewrite does not";
+        Err(Finding::about(instruction, complaint))
+    })
+}
+
+/// Checks that a branch at the end of both runs is taken in the same cases.
+pub(crate) fn same_branch(
+    original: &Trace,
+    rewritten: &Trace,
+    code: &[Instruction],
+) -> Result<(), Finding> {
+    match code.last() {
+        Some(branch) if original.transfer != rewritten.transfer => {
+            Err(Finding::about(branch, "branches on a different condition"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Every processor that has one of these has those before it.
+const GENERATIONS: [&str; 6] = ["SSE3", "SSSE3", "SSE4_1", "SSE4_2", "AVX", "AVX2"];
+
+/// Part of x86-64 itself.
+const BASELINE: [&str; 14] = [
+    "INTEL8086",
+    "INTEL186",
+    "INTEL286",
+    "INTEL386",
+    "INTEL486",
+    "X64",
+    "CMOV",
+    "CX8",
+    "MULTIBYTENOP",
+    "FPU",
+    "MMX",
+    "SSE",
+    "SSE2",
+    "PAUSE",
+];
+
+fn extensions(instruction: &Instruction, seen: &mut HashSet<Code>) -> Vec<String> {
+    match instruction.opcode {
+        Opcode::X86(opcode) if seen.insert(opcode.code) => {
+            let features = opcode.code.cpuid_features().iter();
+            features.map(|feature| format!("{feature:?}")).collect()
+        }
+        Opcode::X86(_) => Vec::new(),
+        Opcode::Arm(_) => {
+            let effects = instruction.effects();
+            let mut registers = effects.reads.iter().chain(&effects.writes);
+            let is_vector = registers.any(|it| it.register.class == RegisterClass::Vector);
+            is_vector.then(|| "NEON".to_owned()).into_iter().collect()
+        }
+    }
+}
+
+/// Checks that the rewrite runs on every processor that runs the original.
+pub(crate) fn no_new_extensions<'a>(
+    original: impl IntoIterator<Item = &'a Instruction>,
+    rewritten: impl IntoIterator<Item = &'a Instruction>,
+) -> Result<(), Finding> {
+    let mut seen = HashSet::new();
+    let original = original.into_iter();
+    let mut known: BTreeSet<String> = original.flat_map(|it| extensions(it, &mut seen)).collect();
+    if known.contains("FMA") || known.contains("F16C") {
+        known.insert("AVX".to_owned());
+    }
+    let count = GENERATIONS.iter().rposition(|it| known.contains(*it));
+    let implied = &GENERATIONS[..count.unwrap_or(0)];
+    known.extend(BASELINE.iter().chain(implied).map(|&it| it.to_owned()));
+    for instruction in rewritten {
+        let needed = extensions(instruction, &mut seen);
+        if let Some(new) = needed.iter().find(|it| !known.contains(*it)) {
+            let complaint = format!("needs {new}, and the original does not");
+            return Err(Finding::about(instruction, &complaint));
+        }
+    }
+    Ok(())
+}
