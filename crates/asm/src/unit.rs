@@ -1,14 +1,15 @@
 //! One input file, loaded.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use portwise_isa::{Architecture, Relocation, Symbol, Syntax};
+use portwise_isa::{Architecture, Program, Relocation, Symbol, Syntax};
 
 use crate::code::{LITERAL, Module};
 use crate::image::{self, Place};
-use crate::{Error, MAX_FILE_BYTES, Result, source};
+use crate::{Error, MAX_FILE_BYTES, Result, kernel, source};
 
 /// Where to read from.
 #[derive(Clone, Copy, Debug)]
@@ -41,26 +42,46 @@ pub struct Unit {
     pub(crate) modules: Vec<Module>,
 }
 
-/// Reads a file of any supported kind, assembling it if it is a source.
+/// What a file holds.
+#[derive(Debug)]
+pub enum Loaded {
+    Unit(Unit),
+    /// A program over virtual registers, in the text format for kernels.
+    Kernel(Program),
+}
+
+/// Reads code over physical registers from a file of any kind, assembling it if it is a source.
 pub fn load(input: Input, options: &Options) -> Result<Unit> {
-    let named = |name: &str, bytes: io::Result<Vec<u8>>| {
-        let bytes = bytes.map_err(|error| unreadable(&error).in_file(name))?;
-        load(
-            Input::Bytes {
-                name,
-                bytes: &bytes,
-            },
-            options,
-        )
+    match load_any(input, options)? {
+        Loaded::Unit(unit) => Ok(unit),
+        Loaded::Kernel(_) => {
+            let cause = "this is a kernel over virtual registers; `portwise schedule` turns it into plain assembly";
+            Err(Error::new(cause).in_file(&input.name()))
+        }
+    }
+}
+
+/// Like [`load`], but also reads kernels.
+pub fn load_any(input: Input, options: &Options) -> Result<Loaded> {
+    let name = input.name();
+    let bytes = match input {
+        Input::Path(path) => read_path(path).map(Cow::from),
+        Input::Stdin => read_bounded(io::stdin().lock()).map(Cow::from),
+        Input::Bytes { bytes, .. } => Ok(bytes.into()),
     };
-    match input {
-        Input::Path(path) => named(&path.to_string_lossy(), read_path(path)),
-        Input::Stdin => named("<stdin>", read_bounded(io::stdin().lock())),
-        Input::Bytes { name, bytes } => Ok(Unit {
-            modules: modules(name, bytes, options).map_err(|error| error.in_file(name))?,
-            name: name.to_owned(),
-            options: options.clone(),
-        }),
+    let bytes = bytes.map_err(|error| unreadable(&error));
+    bytes
+        .and_then(|bytes| interpret(&name, &bytes, options))
+        .map_err(|error| error.in_file(&name))
+}
+
+impl Input<'_> {
+    fn name(self) -> String {
+        match self {
+            Self::Path(path) => path.to_string_lossy().into_owned(),
+            Self::Stdin => "<stdin>".to_owned(),
+            Self::Bytes { name, .. } => name.to_owned(),
+        }
     }
 }
 
@@ -89,7 +110,7 @@ fn unreadable(error: &io::Error) -> Error {
     })
 }
 
-fn modules(name: &str, bytes: &[u8], options: &Options) -> Result<Vec<Module>> {
+fn interpret(name: &str, bytes: &[u8], options: &Options) -> Result<Loaded> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(unreadable(&io::ErrorKind::FileTooLarge.into()));
     }
@@ -97,7 +118,11 @@ fn modules(name: &str, bytes: &[u8], options: &Options) -> Result<Vec<Module>> {
         let images = image::read(bytes)?.into_iter();
         images.map(|image| Module::new(image, None)).collect()
     } else {
-        let (image, source) = source::load(name, bytes, options)?;
+        let file = source::File::decode(name, bytes)?;
+        if kernel::is_kernel(&file) {
+            return kernel::read(file, options).map(Loaded::Kernel);
+        }
+        let (image, source) = source::load(file, options)?;
         vec![Module::new(image, Some(source))]
     };
     let first = modules
@@ -109,7 +134,11 @@ fn modules(name: &str, bytes: &[u8], options: &Options) -> Result<Vec<Module>> {
         .find(|module| module.image.architecture != wanted)
     {
         Some(other) => Err(Error::new(wrong_architecture(other.image.architecture))),
-        None => Ok(modules),
+        None => Ok(Loaded::Unit(Unit {
+            name: name.to_owned(),
+            options: options.clone(),
+            modules,
+        })),
     }
 }
 

@@ -94,6 +94,16 @@ impl Module {
         })
     }
 
+    /// The instruction that fills the `length` bytes at `place`, outside any function.
+    pub(crate) fn instruction_at(&self, place: Place, length: u64) -> Result<Instruction> {
+        let decoded = Decoder::new(&self.image).instruction(place)?;
+        let (step, mut instruction) = decoded
+            .filter(|(step, _)| step.length == length)
+            .ok_or_else(|| self.undecodable(place))?;
+        Namer::new(self, place..place.plus(length as i64)).fill(&mut instruction, &step, None);
+        Ok(instruction)
+    }
+
     fn reach<'a>(&'a self, map: &Map, root: Place) -> Result<Reach<'a>> {
         let mut reach = Reach {
             steps: BTreeMap::new(),

@@ -70,14 +70,26 @@ pub(super) fn architecture(file: &File) -> Option<Architecture> {
     })
 }
 
-pub(super) fn is_aarch64(file: &File) -> bool {
-    statements(file, Dialect::GnuArm).any(|text| {
-        let is_register = |word: &&str| {
-            ["x", "w", "v"]
-                .iter()
-                .any(|prefix| is_numbered(word.split('.').next().unwrap_or(word), prefix, 31))
-        };
-        lex::words(lex::head(&text).1).filter(is_register).count() > 1
+/// Why a source may fail to assemble, if it looks like code for another machine.
+pub(super) fn unsupported(file: &File) -> Option<&'static str> {
+    /// Other machines give themselves away at once.
+    const STATEMENTS_SAMPLED: usize = 100;
+    let is_aarch64_register = |word: &&str| {
+        let name = word.split('.').next().unwrap_or(word);
+        ["x", "w", "v"]
+            .iter()
+            .any(|prefix| is_numbered(name, prefix, 31))
+    };
+    statements(file, Dialect::GnuArm).take(STATEMENTS_SAMPLED).find_map(|text| {
+        let (keyword, operands) = lex::head(&text);
+        if !keyword.starts_with('.') && lex::words(operands).filter(is_aarch64_register).count() > 1 {
+            Some("this is AArch64 code; only x86-64 and ARMv7 are supported")
+        } else if keyword.starts_with("push") && operands.trim_start_matches('%').starts_with('e') {
+            Some("this is 32-bit x86 code; only x86-64 and ARMv7 are supported")
+        } else {
+            let is_masm = matches!(lex::head(operands).0, "proc" | "segment") || keyword == ".code";
+            is_masm.then_some("this is MASM source, which is not supported; give the object that it assembles to")
+        }
     })
 }
 

@@ -10,9 +10,9 @@ pub(crate) mod lex;
 mod preprocess;
 mod reader;
 mod statement;
+mod text;
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 
 use portwise_isa::{Architecture, Origin, Syntax};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -20,14 +20,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) use file::File;
 pub(crate) use preprocess::directive;
 pub(crate) use statement::{Kind, Statement};
+pub(crate) use text::Text;
 
-use self::assemble::Job;
 use self::lex::Dialect;
-use self::reader::Reader;
 use crate::image::{Image, Place, listing};
-use crate::tool::Workshop;
 use crate::unit::wrong_architecture;
-use crate::{Options, Result};
+use crate::{Error, Options, Result};
 
 #[derive(Debug, Default)]
 pub(crate) struct Source {
@@ -48,8 +46,7 @@ pub(crate) struct Source {
     mentioned: FxHashSet<String>,
 }
 
-pub(crate) fn load(name: &str, bytes: &[u8], options: &Options) -> Result<(Image, Source)> {
-    let file = File::decode(name, bytes)?;
+pub(crate) fn load(file: File, options: &Options) -> Result<(Image, Source)> {
     let form = listing::form(&file);
     if form == Some(listing::Form::WithBytes) {
         return from_listing(file);
@@ -63,93 +60,19 @@ pub(crate) fn load(name: &str, bytes: &[u8], options: &Options) -> Result<(Image
         Architecture::X86 => detect::x86_dialect(&file),
         Architecture::Arm => Dialect::GnuArm,
     };
-    let hint = match detected {
-        Some(other) if other != architecture => Some(wrong_architecture(other)),
-        _ => None,
-    };
-    let folder = Path::new(name)
-        .parent()
-        .filter(|folder| !folder.as_os_str().is_empty());
-    let folders: Vec<PathBuf> = [folder.unwrap_or(Path::new(".")).to_owned()]
-        .into_iter()
-        .chain(options.includes.clone())
-        .collect();
-    let mut reader = Reader::new(file, dialect, &folders);
-    let is_listing = form.is_some();
-    let assembled =
-        assemble(&mut reader, architecture, &options.defines, is_listing).map_err(|mut error| {
-            let is_aarch64 = || {
-                detect::is_aarch64(&reader.files[0])
-                    .then_some("this is AArch64 code; only x86-64 and ARMv7 are supported")
-            };
-            if let Some(hint) = hint.or_else(is_aarch64) {
-                error.cause = format!("{hint} (the assembler says: {})", error.cause);
-            }
-            error
-        });
-    let mut image = assembled?;
-    let mut source = Source {
-        files: reader.files,
-        statements: reader.statements,
-        dialect: Some(dialect),
-        is_preprocessed: reader.is_preprocessed,
-        ..Source::default()
-    };
-    source.lay_out(&mut image)?;
-    source.dialect = source.dialect.filter(|_| !is_listing);
+    let hint = detect::unsupported(&file).or(detected
+        .filter(|&other| other != architecture)
+        .map(wrong_architecture));
+    let assembled = Text::read(file, architecture, dialect, options)?.assemble();
+    let (image, mut source) = assembled.map_err(|error| match hint {
+        Some(hint) if error.line.is_some() => Error {
+            cause: format!("{hint} (the assembler says: {})", error.cause),
+            ..error
+        },
+        _ => error,
+    })?;
+    source.dialect = source.dialect.filter(|_| form.is_none());
     Ok((image, source))
-}
-
-fn assemble(
-    reader: &mut Reader,
-    architecture: Architecture,
-    mut defines: &[String],
-    is_listing: bool,
-) -> Result<Image> {
-    let workshop = Workshop::new()?;
-    let (dialect, folders) = (reader.dialect, reader.folders);
-    if is_listing {
-        for (line, text) in listing::as_source(&reader.files[0]) {
-            reader.read_line(0, line, &text)?;
-        }
-    } else if dialect != Dialect::Nasm && preprocess::is_needed(&reader.files[0], defines) {
-        preprocess::read(
-            reader,
-            &workshop,
-            architecture,
-            std::mem::take(&mut defines),
-            folders,
-        )?;
-    } else {
-        reader.read_file(0)?;
-    }
-    reader.check_closed()?;
-    if matches!(dialect, Dialect::GnuX86 | Dialect::IntelSnippet)
-        && detect::is_unannounced_intel(&reader.statements)
-    {
-        let unannounced = reader
-            .statements
-            .iter_mut()
-            .take_while(|each| each.keyword() != ".att_syntax");
-        unannounced.for_each(|statement| statement.syntax = Syntax::Intel);
-    }
-    let (format, has_standard_abi) = foreign::format(dialect, &reader.statements);
-    let job = Job {
-        workshop: &workshop,
-        files: &reader.files,
-        architecture,
-        dialect,
-        format,
-        defines,
-        folders,
-    };
-    let (mut image, assembler) = job.assemble(&reader.statements)?;
-    if let Some(flat) = expand::expand(&job, assembler, &reader.macros, &reader.statements, &image)?
-    {
-        (reader.statements, image) = flat;
-    }
-    image.has_standard_abi = has_standard_abi;
-    Ok(image)
 }
 
 fn from_listing(file: File) -> Result<(Image, Source)> {

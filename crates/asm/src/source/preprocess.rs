@@ -1,7 +1,5 @@
 //! Runs the C preprocessor, and ties its output back to the lines that it came from.
 
-use std::path::PathBuf;
-
 use portwise_isa::Architecture;
 use rustc_hash::FxHashMap;
 
@@ -65,15 +63,13 @@ fn preprocessor(architecture: Architecture) -> Result<Tool> {
     }
 }
 
-/// Preprocesses the reader's main file and reads the result. The first of `folders` is the file's.
+/// Preprocesses the reader's main file and reads the result.
 pub(super) fn read(
     reader: &mut Reader,
     workshop: &Workshop,
     architecture: Architecture,
     defines: &[String],
-    folders: &[PathBuf],
 ) -> Result<()> {
-    reader.is_preprocessed = true;
     let main = &reader.files[0];
     let text: String = main.lines().flat_map(|line| [line, "\n"]).collect();
     let input = workshop.write(INPUT, &main.for_tools(&text))?;
@@ -83,7 +79,7 @@ pub(super) fn read(
         .argument(input)
         .argument("-o")
         .argument(workshop.path(OUTPUT));
-    for (position, folder) in folders.iter().enumerate() {
+    for (position, folder) in reader.folders.iter().enumerate() {
         tool.argument(if position == 0 { "-iquote" } else { "-I" })
             .argument(folder);
     }

@@ -29,8 +29,8 @@ pub(super) struct Reader<'a> {
     pub statements: Vec<Statement>,
     /// Each macro by its name in lower case, and whether it is plain.
     pub macros: FxHashMap<String, bool>,
-    pub is_preprocessed: bool,
-    pub dialect: Dialect,
+
+    dialect: Dialect,
     pub folders: &'a [PathBuf],
     lexer: Lexer,
     syntax: Syntax,
@@ -45,7 +45,7 @@ impl<'a> Reader<'a> {
             files: vec![main],
             statements: Vec::new(),
             macros: FxHashMap::default(),
-            is_preprocessed: false,
+
             dialect,
             folders,
             lexer: Lexer::new(dialect),

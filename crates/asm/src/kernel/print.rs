@@ -1,0 +1,153 @@
+//! A program as kernel text.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use portwise_isa::{
+    Architecture, Instruction, Program, Register, RegisterClass, RegisterId, Syntax,
+};
+
+use super::registers::{is_identifier, physical, view_names};
+use super::{ARCHITECTURES, VERSION};
+use crate::standalone::labelled;
+
+const LINE_WIDTH: usize = 92;
+
+/// The program in the text format for kernels, which [`crate::load_any`] reads back.
+pub fn kernel_text(program: &Program) -> String {
+    let architecture = program.architecture;
+    let (names, declared) = (distinct_names(program), declared_views(program));
+    let spell = |register: Register| {
+        let RegisterId::Virtual(number) = register.id else {
+            return String::new();
+        };
+        let name = &names[number as usize];
+        match view_names(architecture, register).next() {
+            Some(view) if register != declared[number as usize] => format!("{name}.{view}"),
+            _ => name.clone(),
+        }
+    };
+    let lines = |part: &[Instruction]| -> String {
+        part.iter()
+            .map(|each| format!("\t{}\n", each.text(Syntax::Att, &spell)))
+            .collect()
+    };
+    let machine = ARCHITECTURES
+        .iter()
+        .find(|each| each.1 == architecture)
+        .map_or("", |each| each.0);
+    let mut text = format!("\t.kernel {VERSION}, {machine}\n");
+    if program.arguments_are_disjoint {
+        text += "\t.disjoint\n";
+    }
+    text += &declarations(architecture, &names, &declared);
+    text += &format!("\n{}:\n{}", program.name, lines(&program.setup));
+    text += &format!(
+        "{}:\n{}{}",
+        program.loop_name,
+        lines(&program.step),
+        lines(&program.finish)
+    );
+    text += if architecture == Architecture::Arm {
+        "\tbx lr\n"
+    } else {
+        "\tret\n"
+    };
+    if !program.constants.is_empty() {
+        text += "\n\t.section .rodata\n";
+        text.extend(program.constants.iter().map(labelled));
+    }
+    text
+}
+
+fn declarations(architecture: Architecture, names: &[String], declared: &[Register]) -> String {
+    let mut lines: Vec<String> = Vec::new();
+    for (name, &register) in names.iter().zip(declared) {
+        let head = format!(
+            "\t.virtual {} ",
+            view_names(architecture, register)
+                .last()
+                .unwrap_or_default()
+        );
+        match lines.last_mut() {
+            Some(line) if line.starts_with(&head) && line.len() + name.len() < LINE_WIDTH => {
+                *line += &format!(", {name}")
+            }
+            _ => lines.push(head + name),
+        }
+    }
+    lines.into_iter().map(|line| line + "\n").collect()
+}
+
+/// For each virtual register, the view that its bare name stands for.
+fn declared_views(program: &Program) -> Vec<Register> {
+    let mut uses: Vec<BTreeMap<Register, usize>> =
+        vec![BTreeMap::new(); program.register_names.len()];
+    for instruction in program
+        .setup
+        .iter()
+        .chain(&program.step)
+        .chain(&program.finish)
+    {
+        instruction.clone().map_registers(|_, register| {
+            if let RegisterId::Virtual(number) = register.id {
+                *uses[number as usize].entry(register).or_default() += 1;
+            }
+            register
+        });
+    }
+    let architecture = program.architecture;
+    let choose = |(number, uses): (u32, BTreeMap<Register, usize>)| {
+        let unused = Register::new(
+            RegisterClass::General,
+            RegisterId::Virtual(number),
+            architecture.register_bytes(RegisterClass::General),
+        );
+        let commonest = uses
+            .iter()
+            .max_by_key(|(_, count)| **count)
+            .map_or(unused, |(register, _)| *register);
+        // Halves of a Q register read best as parts of the whole.
+        let is_split =
+            architecture == Architecture::Arm && (uses.len() > 1 || commonest.offset != 0);
+        if is_split {
+            commonest.view(0, architecture.register_bytes(commonest.class))
+        } else {
+            commonest
+        }
+    };
+    (0..).zip(uses).map(choose).collect()
+}
+
+/// The registers' names, changed where they would be mistaken for something else.
+fn distinct_names(program: &Program) -> Vec<String> {
+    let symbols = program
+        .constants
+        .iter()
+        .map(|each| &each.name)
+        .chain([&program.name, &program.loop_name]);
+    let mut taken: BTreeSet<String> = symbols.cloned().collect();
+    let named = program
+        .register_names
+        .iter()
+        .enumerate()
+        .map(|(number, name)| {
+            let mut name: String = name
+                .chars()
+                .map(|each| {
+                    if each.is_ascii_alphanumeric() {
+                        each
+                    } else {
+                        '_'
+                    }
+                })
+                .collect();
+            if !is_identifier(&name) {
+                name.insert(0, 'v');
+            }
+            while physical(program.architecture, &name).is_some() || !taken.insert(name.clone()) {
+                name += &format!("_{number}");
+            }
+            name
+        });
+    named.collect()
+}
