@@ -17,7 +17,7 @@ Exit codes: 0 done or equivalent, 1 different or a check failed, 2 bad input, 3 
 
 /// Predict, reschedule, verify and measure hot loops in x86-64 and ARMv7 NEON assembly
 #[derive(Debug, Parser)]
-#[command(name = "portwise", version, after_help = EXAMPLES)]
+#[command(name = "portwise", bin_name = "portwise", version, after_help = EXAMPLES)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,

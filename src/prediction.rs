@@ -11,8 +11,8 @@ use crate::error::{Error, Result};
 use crate::input;
 
 /// A timeline shows whole iterations, as many as make about this many rows.
-const TIMELINE_ROWS: usize = 40;
-const MOST_TIMELINE_ITERATIONS: usize = 8;
+const TIMELINE_ROWS: usize = 24;
+const MOST_TIMELINE_ITERATIONS: usize = 4;
 
 /// What to work out beyond cycles, bounds and port pressure.
 #[derive(Clone, Copy, Debug, Default)]
@@ -52,7 +52,7 @@ impl Predictor<'_> {
             region.is_loop,
             self.options(region),
         )
-        .map_err(|error| Error::at(self.file, &instructions[error.index], &error.cause))?;
+        .map_err(|error| self.refusal(region, instructions.get(error.index), &error))?;
         let ports = || self.model.ports().iter().cloned();
         let link = |link: &sim::Link| reports::ChainLink {
             instruction: link.index,
@@ -99,6 +99,15 @@ impl Predictor<'_> {
                 ports: ports().enumerate().map(strip).collect(),
             }),
         })
+    }
+
+    fn refusal(&self, region: &Region, at: Option<&Instruction>, cause: &sim::Error) -> Error {
+        match at {
+            Some(instruction) if instruction.origin.is_some() => {
+                Error::at(self.file, instruction, cause)
+            }
+            _ => Error::in_file(self.file, format!("{}: {cause}", region.name)),
+        }
     }
 
     fn options(&self, region: &Region) -> sim::Options {

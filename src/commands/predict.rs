@@ -25,6 +25,8 @@ Examples:
   portwise predict loop.s --html loop.html --plot loop.svg
   portwise predict --hex 480fafc0480fafc0 --cpu HSW";
 
+const ERRORS_SHOWN: usize = 5;
+
 /// Predict the cycles of a loop on a core, and say what limits it
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES, group = ArgGroup::new("code").required(true))]
@@ -89,6 +91,13 @@ pub fn run(args: &Args) -> Result<Outcome> {
     } else {
         Status::BadInput
     };
+    if !args.full && errors.len() > ERRORS_SHOWN + 1 {
+        let more = errors.len() - ERRORS_SHOWN;
+        errors.truncate(ERRORS_SHOWN);
+        errors.push(Error::new(format!(
+            "{more} more regions cannot be predicted; --full lists them"
+        )));
+    }
     let fatal = errors.pop_if(|_| report.regions.is_empty());
     errors.iter().for_each(output::print_error);
     if let Some(error) = fatal {

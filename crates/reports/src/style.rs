@@ -30,17 +30,29 @@ pub fn printable(text: &str) -> String {
     text.chars().map(visible).collect()
 }
 
-/// `text`, cut with an ellipsis if it is wider than `width` columns.
+/// `text`, cut with an ellipsis if it is wider than `width` columns. The very end stays, since an
+/// offset or a last operand there is often what tells two lines apart.
 pub fn shorten(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.to_owned();
     }
+    let end = within(text.chars().rev(), (width / 4).min(8));
+    let end: String = end.chars().rev().collect();
+    within(text.chars(), width.saturating_sub(end.width() + 1)) + "…" + &end
+}
+
+fn within(characters: impl Iterator<Item = char>, width: usize) -> String {
     let mut used = 0;
     let fits = |character: &char| {
         used += character.width().unwrap_or(0);
-        used < width
+        used <= width
     };
-    text.chars().take_while(fits).chain(['…']).collect()
+    characters.take_while(fits).collect()
+}
+
+/// The last part of a path.
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// A paragraph that starts with `label` and hangs under its end, broken at spaces to fit [`WIDTH`].

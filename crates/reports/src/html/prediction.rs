@@ -20,7 +20,10 @@ impl Predictions {
                 section(prediction)?,
             ));
         }
-        Ok(page(&format!("Prediction for {file}"), body))
+        Ok(page(
+            &format!("Prediction for {}", crate::style::file_name(file)),
+            body,
+        ))
     }
 
     fn index(&self) -> Html {

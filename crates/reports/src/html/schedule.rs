@@ -8,7 +8,10 @@ impl Regions<Schedule> {
     /// One page about `file`, with each region before and after.
     pub fn html(&self, file: &str) -> Result<String, PlotError> {
         let body: Result<Vec<_>, _> = self.regions.iter().map(section).collect();
-        Ok(page(&format!("Schedule for {file}"), body?))
+        Ok(page(
+            &format!("Schedule for {}", crate::style::file_name(file)),
+            body?,
+        ))
     }
 }
 

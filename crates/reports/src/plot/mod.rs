@@ -1,6 +1,7 @@
 //! Pictures of results: a [`Plot`] is a stack of panels, drawn alike as SVG and as PNG.
 
 mod bars;
+mod canvas;
 mod frame;
 mod occupancy;
 mod subjects;
@@ -77,7 +78,11 @@ impl Plot {
     pub fn png(&self) -> Result<Vec<u8>, PlotError> {
         let (width, height) = self.size()?;
         let mut pixels = vec![0; 3 * width as usize * height as usize];
-        self.draw(BitMapBackend::with_buffer(&mut pixels, (width, height)))?;
+        self.draw(canvas::Canvas {
+            pixels: &mut pixels,
+            size: (width, height),
+            font: ab_glyph::FontRef::try_from_slice(dejavu::sans::regular()).map_err(failure)?,
+        })?;
 
         let mut file = Vec::new();
         let mut encoder = png::Encoder::new(&mut file, width, height);

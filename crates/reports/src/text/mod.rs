@@ -43,12 +43,15 @@ fn notes(notes: &[String]) -> String {
 /// The region's size and place, as in "8 instructions in sum, at sum.s:12".
 pub(crate) fn whereabouts(region: &Region) -> String {
     let mut text = style::count(region.instructions, "instruction");
-    if let Some(symbol) = region.symbol.as_ref().filter(|&name| *name != region.name) {
+    if let Some(symbol) = region
+        .symbol
+        .as_ref()
+        .filter(|&name| !region.name.starts_with(name))
+    {
         text += &format!(" in {}", shorten(symbol, 60));
     }
     if let (Some(file), Some(line)) = (&region.file, region.line) {
-        let name = file.rsplit('/').next().unwrap_or(file);
-        text += &format!(", from {name}:{line}");
+        text += &format!(", from {}:{line}", style::file_name(file));
     }
     text
 }

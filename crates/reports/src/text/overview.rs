@@ -2,7 +2,10 @@
 
 use super::{figure, heading, hint, notes, sections, whereabouts};
 use crate::style::{self, count, paragraph, printable, shorten};
-use crate::{Align, Cell, Prediction, Table};
+use crate::{Align, Cell, Prediction, Region, Table};
+
+/// Of more regions than this only the largest are listed, unless the report is in full.
+const REGIONS_SHOWN: usize = 40;
 
 /// One region, with a column for each core.
 pub(super) fn cores(cores: &[Prediction]) -> String {
@@ -43,36 +46,59 @@ pub(super) fn cores(cores: &[Prediction]) -> String {
 }
 
 /// A row for each region, with a column of cycles for each core.
-pub(super) fn regions(regions: &[Vec<Prediction>]) -> String {
-    let cpus = cpus(regions);
-    let firsts = || regions.iter().filter_map(|cores| cores.first());
-    let Some(example) = firsts().max_by_key(|each| each.region.instructions) else {
-        return String::new();
-    };
-    let mut columns = vec![
-        ("function", Align::Left),
-        ("loop", Align::Left),
-        ("line", Align::Right),
-        ("size", Align::Right),
-    ];
-    columns.extend(cpus.iter().map(|&cpu| (cpu, Align::Right)));
-    if cpus.len() == 1 {
-        columns.push(("highest bound", Align::Left));
+pub(super) fn regions(regions: &[Vec<Prediction>], in_full: bool) -> String {
+    let mut shown: Vec<_> = regions.iter().filter(|cores| !cores.is_empty()).collect();
+    let mut remark = "predicted cycles per iteration".to_owned();
+    if !in_full && shown.len() > REGIONS_SHOWN {
+        shown.sort_by_key(|cores| std::cmp::Reverse(cores[0].region.instructions));
+        shown.truncate(REGIONS_SHOWN);
+        remark += &format!(" of the {REGIONS_SHOWN} largest");
     }
+    let cpus = cpus(regions);
+    let has_lines = shown.iter().any(|cores| cores[0].region.line.is_some());
+    let mut columns = vec![("loop", Align::Left)];
+    columns.extend(has_lines.then_some(("line", Align::Right)));
+    columns.push(("instructions", Align::Right));
+    columns.extend(cpus.iter().map(|&cpu| (cpu, Align::Right)));
+    columns.extend((cpus.len() == 1).then_some(("highest bound", Align::Left)));
     let mut table = Table::new(columns).indented(2);
-    for cores in regions.iter().filter(|cores| !cores.is_empty()) {
-        table.row(row(cores, &cpus));
+    for cores in &shown {
+        table.row(row(cores, &cpus, has_lines));
     }
     let title = format!("{}:", count(regions.len(), "region"));
-    let mut text = heading(&title, "predicted cycles per iteration") + &table.to_string();
-    if firsts().any(|each| !each.notes.is_empty()) {
-        text += &hint("  * rests on an assumption, which the region's own report states");
+    let mut text = heading(&title, &remark) + &table.to_string();
+    if shown.iter().any(|cores| !cores[0].notes.is_empty()) {
+        text += &hint(
+            "  * holds a branch or a call, or is no loop; its own report says what is assumed",
+        );
     }
-    let pick = format!(
-        "Pick one with --symbol or --loop, as in `--loop {}`, or see them all with --full.",
-        shell_word(&shorten(&example.region.name, 80))
-    );
-    text + "\n" + &paragraph("", style::PLAIN, &pick)
+    let largest = shown
+        .iter()
+        .map(|cores| &cores[0].region)
+        .max_by_key(|each| each.instructions);
+    sections([
+        text,
+        largest
+            .map(|example| advice(example, regions))
+            .unwrap_or_default(),
+    ])
+}
+
+/// How to get the report on `example` alone.
+fn advice(example: &Region, regions: &[Vec<Prediction>]) -> String {
+    let word = |name| shell_word(&shorten(name, 80));
+    let mut options = format!("--loop {}", word(&example.name));
+    let is_namesake = |other: &Region| other.name == example.name && other.symbol != example.symbol;
+    if let Some(symbol) = &example.symbol
+        && regions
+            .iter()
+            .flatten()
+            .any(|each| is_namesake(&each.region))
+    {
+        options += &format!(" --symbol {}", word(symbol));
+    }
+    let advice = format!("Pick one, as in `{options}`, or see every report with --full.");
+    paragraph("", style::PLAIN, &advice)
 }
 
 /// The cores in the order first met. A core may lack a region's instructions, and so the region.
@@ -86,18 +112,17 @@ fn cpus(regions: &[Vec<Prediction>]) -> Vec<&str> {
     cpus
 }
 
-fn row(cores: &[Prediction], cpus: &[&str]) -> Vec<Cell> {
+fn row(cores: &[Prediction], cpus: &[&str], has_lines: bool) -> Vec<Cell> {
     let region = &cores[0].region;
-    let mut cells = vec![
-        region.symbol.as_deref().unwrap_or_default().into(),
-        region.name.as_str().into(),
-        region
-            .line
-            .map(|line| line.to_string())
-            .unwrap_or_default()
-            .into(),
-        region.instructions.to_string().into(),
-    ];
+    let mut cells = vec![match &region.symbol {
+        Some(symbol) if !region.name.starts_with(symbol) => {
+            format!("{} in {symbol}", region.name).into()
+        }
+        _ => region.name.as_str().into(),
+    }];
+    let line = region.line.map(|line| line.to_string());
+    cells.extend(has_lines.then(|| line.unwrap_or_default().into()));
+    cells.push(region.instructions.to_string().into());
     cells.extend(cpus.iter().map(
         |&cpu| match cores.iter().find(|each| each.region.cpu == cpu) {
             Some(each) => {

@@ -13,7 +13,7 @@ impl Report for Predictions {
         let overview = match self.regions.as_slice() {
             [cores] if cores.len() == 1 => return detail(&cores[0], self.in_full),
             [cores] => overview::cores(cores),
-            regions => overview::regions(regions),
+            regions => overview::regions(regions, self.in_full),
         };
         let details = self
             .all()

@@ -7,6 +7,7 @@ use crate::style::{self, paint, printable, shorten};
 use crate::{Prediction, TimelineRow};
 
 const CYCLES_ABREAST: u64 = 50;
+const SHORTEST_BLOCK: usize = 12;
 /// Room for `iteration:line`.
 const MARGIN: usize = 10;
 const TEXT_WIDTH: usize = style::WIDTH - MARGIN - CYCLES_ABREAST as usize - 3;
@@ -48,24 +49,31 @@ pub(super) fn describe(prediction: &Prediction) -> String {
     text
 }
 
-/// How many rows, from the first, execute within one window. Their waiting may stick out.
+/// How many rows, from the first, fit one window: whole if many do, and otherwise as far as their
+/// execution goes, with their waiting sticking out.
 fn block_length(rows: &[TimelineRow]) -> usize {
+    let whole = rows_within(rows, |row| (row.issued, row.retired));
+    if whole >= rows.len().min(SHORTEST_BLOCK) {
+        return whole;
+    }
+    rows_within(rows, |row| (row.started.saturating_sub(1), row.finished)).max(1)
+}
+
+fn rows_within(rows: &[TimelineRow], span: fn(&TimelineRow) -> (u64, u64)) -> usize {
     let (mut first, mut last) = (u64::MAX, 0);
     let fits = |row: &&TimelineRow| {
-        (first, last) = (
-            first.min(row.started),
-            last.max(row.finished.max(row.started)),
-        );
-        last - first < CYCLES_ABREAST - 2
+        let (start, end) = span(row);
+        (first, last) = (first.min(start), last.max(end));
+        last.saturating_sub(first) < CYCLES_ABREAST
     };
-    rows.iter().take_while(fits).count().max(1)
+    rows.iter().take_while(fits).count()
 }
 
 /// The earliest cycle that still leaves all execution in view.
 fn first_cycle(block: &[TimelineRow]) -> u64 {
     let least = |cycle: fn(&TimelineRow) -> u64| block.iter().map(cycle).min().unwrap_or(0);
     let last = block.iter().map(|row| row.finished).max().unwrap_or(0);
-    let needed = (last + 2).saturating_sub(CYCLES_ABREAST);
+    let needed = (last + 1).saturating_sub(CYCLES_ABREAST);
     least(|row| row.issued).max(needed.min(least(|row| row.started.saturating_sub(1))))
 }
 
