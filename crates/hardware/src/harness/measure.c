@@ -43,7 +43,7 @@ static void run_once(const struct region *region, uint64_t trips) {
         else *(uint64_t *)locate(setting->place) = value;
     }
     portwise_counter = trips;
-    TABLE(void(void), region->code)();
+    ((void (*)(void))(uintptr_t)region->code)();
 }
 
 /* Runs come in pairs whose random extra trips add up to `jitter`, so every sample has as many. */
