@@ -11,7 +11,7 @@ use crate::output::Outcome;
 pub struct CpuArgs {
     /// The core: a name from `portwise model list`, `native`, or the path of a model file
     /// [default: native]
-    #[arg(long, alias = "mcpu", value_name = "CPU")]
+    #[arg(long, aliases = ["mcpu", "arch"], value_name = "CPU")]
     pub cpu: Option<String>,
 }
 

@@ -28,15 +28,31 @@ pub fn parse() -> Command {
     Cli::parse_from(with_two_dashes(std::env::args_os())).command
 }
 
-/// Respells llvm-mca's options, which have one dash, as ours.
+/// Gives a second dash to long options written with one, as llvm-mca's and uiCA's are.
 fn with_two_dashes(arguments: impl Iterator<Item = OsString>) -> impl Iterator<Item = OsString> {
     let mut options_ended = false;
     arguments.map(move |argument| {
         options_ended |= argument == "--";
-        let text = argument.to_str().unwrap_or_default();
-        match text.split('=').next() {
-            Some("-mcpu" | "-timeline" | "-json") if !options_ended => format!("-{text}").into(),
+        match argument.to_str() {
+            Some(text) if !options_ended && is_long_with_one_dash(text) => {
+                format!("-{text}").into()
+            }
             _ => argument,
         }
+    })
+}
+
+/// Our short options with a value attached, `-DNAME`, `-Ifolder` and `-ofile`, are not.
+fn is_long_with_one_dash(argument: &str) -> bool {
+    let name = argument
+        .split('=')
+        .next()
+        .and_then(|name| name.strip_prefix('-'));
+    name.is_some_and(|name| {
+        name.len() > 2
+            && !name.starts_with(['-', 'o'])
+            && name
+                .bytes()
+                .all(|byte| byte.is_ascii_lowercase() || byte == b'-')
     })
 }

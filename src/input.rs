@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use portwise_asm::{Options, Selection, Unit};
 use portwise_isa::{Architecture, Function, Instruction, Region};
-use portwise_models::Model;
+use portwise_models::{LoadError, Model};
+use portwise_reports::Location;
 
 use crate::arguments::{CpuArgs, SourceArgs};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::output;
 
 /// A file that has been assembled or decoded.
@@ -33,7 +34,20 @@ pub fn load(path: &Path, source: &SourceArgs, cpu: &CpuArgs) -> Result<(Input, M
 
 /// The model that `--cpu` names.
 pub fn model(name: &str) -> Result<Model> {
-    let model = Model::load(name)?;
+    let model = Model::load(name).map_err(|error| match error {
+        LoadError::File { file, line, cause } => {
+            let line = line.and_then(|line| line.try_into().ok());
+            Error::located(
+                Some(Location {
+                    file,
+                    line,
+                    text: None,
+                }),
+                cause,
+            )
+        }
+        other => other.into(),
+    })?;
     if let Some(warning) = model.warning() {
         output::warn(warning);
     }
@@ -72,7 +86,7 @@ impl Input {
         } else {
             (portwise_asm::Input::Path(path), path)
         };
-        let unit = portwise_asm::load(input, &options)?;
+        let unit = portwise_asm::load(input, &options).map_err(|error| explain(path, error))?;
         let regions = unit.select(&Selection {
             symbol: source.symbol.clone(),
             label: source.label.clone(),
@@ -83,6 +97,22 @@ impl Input {
             regions,
         })
     }
+}
+
+/// The assembler's complaint about a program in another language would only confuse.
+fn explain(path: &Path, error: portwise_asm::Error) -> Error {
+    let compiler = match path.extension().and_then(|extension| extension.to_str()) {
+        Some("c") => "cc -O2 -S",
+        Some("cc" | "cpp" | "cxx") => "c++ -O2 -S",
+        Some("rs") => "rustc -O --crate-type=lib --emit=asm",
+        _ => return error.into(),
+    };
+    if !path.is_file() {
+        return error.into();
+    }
+    Error::in_file(path, "this is not assembly").help(format!(
+        "compile it first, with `{compiler}`, and pass the .s file"
+    ))
 }
 
 pub fn instructions<'a>(function: &'a Function, region: &Region) -> &'a [Instruction] {

@@ -46,7 +46,7 @@ pub struct Args {
 
     /// The core: a name from `portwise model list`, `native`, or the path of a model file.
     /// Several stand side by side [default: native]
-    #[arg(long, alias = "mcpu", value_name = "CPU", value_delimiter = ',')]
+    #[arg(long, aliases = ["mcpu", "arch"], value_name = "CPU", value_delimiter = ',')]
     cpu: Vec<String>,
 
     #[command(flatten)]
