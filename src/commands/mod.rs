@@ -2,6 +2,7 @@
 
 mod completions;
 mod predict;
+mod verify;
 
 use clap::Subcommand;
 
@@ -11,6 +12,7 @@ use crate::output::Outcome;
 #[derive(Debug, Subcommand)]
 pub enum Command {
     Predict(predict::Args),
+    Verify(verify::Args),
     Completions(completions::Args),
 }
 
@@ -18,6 +20,7 @@ impl Command {
     pub fn run(self) -> Result<Outcome> {
         match self {
             Self::Predict(args) => predict::run(&args),
+            Self::Verify(args) => verify::run(&args),
             Self::Completions(args) => completions::run(&args),
         }
     }

@@ -6,3 +6,4 @@ mod support;
 mod output;
 mod predict;
 mod usage;
+mod verify;

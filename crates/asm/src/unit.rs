@@ -201,6 +201,24 @@ impl Unit {
             image.bytes_from(start.plus(symbol.offset))
         })
     }
+
+    /// As [`Self::data`], but data in a code section ends at the next instruction.
+    pub fn table(&self, symbol: &Symbol) -> Option<&[u8]> {
+        let data = self.data(symbol)?;
+        let length = self.modules.iter().find_map(|module| {
+            let start = module.image.symbol(&symbol.base)?.place.plus(symbol.offset);
+            let section = &module.image.sections[start.section];
+            (section.role == crate::image::Role::Code).then_some(())?;
+            let mut end = start.address;
+            for (span, _) in &section.spans {
+                if span.contains(&end) {
+                    end = span.end;
+                }
+            }
+            usize::try_from(end - start.address).ok()
+        });
+        data.get(..length.unwrap_or(data.len()).min(data.len()))
+    }
 }
 
 /// Any copy of a pool's constant will do.

@@ -62,6 +62,25 @@ pub(crate) fn missing(error: io::Error, program: &str, package: &'static str) ->
     }
 }
 
+/// Runs the architecture's C compiler in a folder.
+pub(crate) fn compile(
+    architecture: Architecture,
+    folder: &Path,
+    arguments: &[OsString],
+) -> Result<(), Error> {
+    let (program, package) = compiler(architecture);
+    let mut command = Command::new(program);
+    command.current_dir(folder);
+    command.args((architecture == Architecture::Arm).then_some("-mfpu=neon"));
+    command.args(arguments);
+    let finished = process::run(&mut command, None, folder, BUILD_LIMIT)
+        .map_err(|error| missing(error, program, package))?;
+    if !finished.status.is_some_and(|status| status.success()) {
+        return Err(Error::Build(finished.complaint()));
+    }
+    Ok(())
+}
+
 impl Job {
     /// A static harness needs no library where it runs.
     pub fn build(&self, is_static: bool) -> Result<Executable, Error> {
@@ -76,19 +95,12 @@ impl Job {
         ] {
             fs::write(folder.path().join(name), contents)?;
         }
-        let (program, package) = compiler(architecture);
-        let mut command = Command::new(program);
-        command.current_dir(folder.path());
-        command.args(["-O1", "-s", "-no-pie", "-o", "harness", "main.c", "job.s"]);
-        command.arg(format!("-Wl,--section-start=.arena={ARENA_ADDRESS:#x}"));
-        command.args(is_static.then_some("-static"));
-        command.args((architecture == Architecture::Arm).then_some("-mfpu=neon"));
-        command.args(&self.arguments);
-        let finished = process::run(&mut command, None, folder.path(), BUILD_LIMIT)
-            .map_err(|error| missing(error, program, package))?;
-        if !finished.status.is_some_and(|status| status.success()) {
-            return Err(Error::Build(finished.complaint()));
-        }
+        let flags = ["-O1", "-s", "-no-pie", "-o", "harness", "main.c", "job.s"];
+        let mut arguments = Vec::from(flags.map(OsString::from));
+        arguments.push(format!("-Wl,--section-start=.arena={ARENA_ADDRESS:#x}").into());
+        arguments.extend(is_static.then(|| "-static".into()));
+        arguments.extend_from_slice(&self.arguments);
+        compile(architecture, folder.path(), &arguments)?;
         Ok(Executable {
             architecture,
             folder,

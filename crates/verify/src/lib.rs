@@ -15,6 +15,7 @@ mod liveness;
 mod matching;
 mod naming;
 mod rules;
+pub mod secrets;
 mod symbolic;
 mod term;
 mod uninterpreted;

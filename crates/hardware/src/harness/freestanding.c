@@ -1,0 +1,26 @@
+/* What a compiler may call on its own, so that a kernel links without a C library.
+   The pointers are volatile to keep these loops from being compiled to calls of themselves. */
+#include <stddef.h>
+
+__attribute__((weak)) size_t __stack_chk_guard;
+
+__attribute__((weak)) void __stack_chk_fail(void) { __builtin_trap(); }
+
+__attribute__((weak)) void *memset(void *to, int value, size_t length) {
+  for (volatile unsigned char *at = to; length > 0; length--) *at++ = (unsigned char)value;
+  return to;
+}
+
+__attribute__((weak)) void *memmove(void *to, const void *from, size_t length) {
+  volatile unsigned char *out = to;
+  const unsigned char *in = from;
+  for (size_t done = 0; done < length; done++) {
+    size_t at = (size_t)to < (size_t)from ? done : length - 1 - done;
+    out[at] = in[at];
+  }
+  return to;
+}
+
+__attribute__((weak)) void *memcpy(void *to, const void *from, size_t length) {
+  return memmove(to, from, length);
+}

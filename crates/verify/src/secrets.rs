@@ -1,0 +1,244 @@
+//! Shows that no branch and no address of a linked function depends on its inputs' contents.
+//!
+//! The function is run with its pointers known and all that they point to unknown, bit by bit. If
+//! every branch condition and every address still comes out known, then each call with these
+//! pointers runs the same instructions on the same addresses, whatever the secret.
+//!
+//! Nothing is shown about instructions whose own time depends on their operands.
+
+use portwise_isa::{
+    Architecture, Effects, Evaluator, Executable, Fault, Fetched, Flow, Instruction, Machine,
+    Opcode, Register, RegisterClass, RegisterId, Slot, arm,
+};
+use rustc_hash::FxHashMap;
+
+use crate::uninterpreted;
+
+/// A pointer argument, with the number of bytes behind it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Argument {
+    Secret(usize),
+    /// An output, or an input that need not be hidden. It too may hold anything.
+    Public(usize),
+}
+
+/// What a successful run went through.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Coverage {
+    pub instructions: u64,
+    /// Conditional and indirect ones, each time that they ran.
+    pub branches: u64,
+    pub accesses: u64,
+}
+
+/// Why independence of the secret is not shown.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    #[error("{place}: the {what} of `{instruction}` depends on the secret")]
+    Leak {
+        place: String,
+        instruction: String,
+        /// "branch" or "address".
+        what: &'static str,
+    },
+    #[error("{place}: the code cannot be followed: {cause}")]
+    Undecided { place: String, cause: String },
+}
+
+const STEP_LIMIT: u64 = 50_000_000;
+/// The return address of the call, where no code lies.
+const CALLER: u64 = 0x10;
+/// Stands in for ARM's program counter where an instruction reads it.
+const COUNTER: Register = Register::new(RegisterClass::General, RegisterId::Virtual(0), 4);
+
+/// Follows one call of the function at `entry`.
+pub fn follow(
+    executable: &mut dyn Executable,
+    entry: u64,
+    arguments: &[Argument],
+) -> Result<Coverage, Failure> {
+    let stop = match Call::new(executable, arguments, false).run(entry) {
+        Ok(coverage) => return Ok(coverage),
+        Err(stop) => stop,
+    };
+    // What stops a run with a known secret as well is not the secret's doing.
+    let is_innocent = Call::new(executable, arguments, true)
+        .run(entry)
+        .err()
+        .as_ref()
+        == Some(&stop);
+    let place = executable.describe(stop.address);
+    let what = match stop.fault {
+        Fault::UnknownBranch if !is_innocent => "branch",
+        Fault::UnknownAddress if !is_innocent => "address",
+        fault => {
+            let cause = format!("`{}`: {fault}", stop.instruction);
+            return Err(Failure::Undecided { place, cause });
+        }
+    };
+    Err(Failure::Leak {
+        place,
+        instruction: stop.instruction,
+        what,
+    })
+}
+
+#[derive(PartialEq, Eq)]
+struct Stop {
+    address: u64,
+    instruction: String,
+    fault: Fault,
+    coverage: Coverage,
+}
+
+struct Call<'a> {
+    executable: &'a mut dyn Executable,
+    machine: Evaluator,
+    coverage: Coverage,
+}
+
+impl<'a> Call<'a> {
+    fn new(executable: &'a mut dyn Executable, arguments: &[Argument], reveals: bool) -> Self {
+        let architecture = executable.architecture();
+        let mut machine = Evaluator::new(architecture);
+        for (address, bytes) in executable.segments() {
+            machine.write_memory(*address, bytes);
+        }
+        machine.define_symbol("", 0);
+        // The stack protector's canary lies in the thread's control block.
+        let thread = machine.allocate(&[0; 64]);
+        machine.define_symbol("%fs", thread);
+        let pointers = arguments.iter().map(|&argument| match argument {
+            Argument::Secret(bytes) if reveals => machine.allocate(&vec![0; bytes]),
+            Argument::Secret(bytes) | Argument::Public(bytes) => machine.reserve(bytes),
+        });
+        let pointers: Vec<u64> = pointers.collect();
+        machine.pass_arguments(&pointers);
+        match architecture {
+            Architecture::Arm => machine.set_word(arm::LR, CALLER),
+            Architecture::X86 => {
+                let top = machine.read(architecture.stack_pointer());
+                machine.write_memory(top.value, &CALLER.to_le_bytes());
+            }
+        }
+        Self {
+            executable,
+            machine,
+            coverage: Coverage::default(),
+        }
+    }
+
+    fn run(mut self, mut address: u64) -> Result<Coverage, Stop> {
+        let mut code: FxHashMap<u64, Option<(Fetched, Effects)>> = FxHashMap::default();
+        while address != CALLER {
+            let fetched = code.entry(address).or_insert_with(|| self.fetch(address));
+            let next = match fetched {
+                _ if self.coverage.instructions == STEP_LIMIT => Err(Fault::Endless),
+                Some((fetched, effects)) => self.step(address, fetched, effects),
+                None => Err(Fault::LeavesFunction),
+            };
+            address = next.map_err(|fault| Stop {
+                address,
+                instruction: fetched
+                    .as_ref()
+                    .map_or("?".into(), |it| it.0.instruction.to_string()),
+                fault,
+                coverage: self.coverage,
+            })?;
+        }
+        Ok(self.coverage)
+    }
+
+    fn fetch(&mut self, address: u64) -> Option<(Fetched, Effects)> {
+        let mut fetched = self.executable.fetch(address)?;
+        if self.executable.architecture() == Architecture::Arm {
+            fetched.instruction.map_registers(|slot, register| {
+                let is_read = matches!(slot, Slot::Operand(1..) | Slot::Base(_) | Slot::Index(_));
+                if is_read && register == arm::PC {
+                    COUNTER
+                } else {
+                    register
+                }
+            });
+        }
+        let effects = fetched.instruction.effects();
+        Some((fetched, effects))
+    }
+
+    /// Runs one instruction, and gives the address of the next.
+    fn step(&mut self, address: u64, fetched: &Fetched, effects: &Effects) -> Result<u64, Fault> {
+        let (machine, instruction) = (&mut self.machine, &fetched.instruction);
+        self.coverage.instructions += 1;
+        self.coverage.accesses += effects.memory.len() as u64;
+        let is_direct = effects.flow != Flow::Branch && fetched.target.is_some();
+        self.coverage.branches += u64::from(effects.flow != Flow::Next && !is_direct);
+        machine.next_address = fetched.next;
+        machine.set_word(COUNTER, address + if address & 1 == 1 { 3 } else { 8 });
+        match machine.step(instruction) {
+            Ok(None) => Ok(fetched.next),
+            Ok(Some(transfer)) => transfer
+                .address
+                .or(fetched.target)
+                .ok_or(Fault::Unsupported),
+            Err(Fault::Unsupported) => self.step_without_semantics(fetched, effects),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    fn step_without_semantics(
+        &mut self,
+        fetched: &Fetched,
+        effects: &Effects,
+    ) -> Result<u64, Fault> {
+        let instruction = &fetched.instruction;
+        if let Some(done) = repeat(&mut self.machine, instruction) {
+            return done.map(|()| fetched.next);
+        }
+        // A mask or a condition that is not known decides which addresses are touched.
+        if !effects.memory.is_empty() && uninterpreted::is_masked(instruction) {
+            return Err(Fault::UnknownAddress);
+        }
+        if effects.is_opaque || effects.flow != Flow::Next {
+            return Err(Fault::Unsupported);
+        }
+        uninterpreted::execute(instruction, effects, &mut self.machine);
+        self.machine.take_fault().map(|()| fetched.next)
+    }
+}
+
+/// Runs `stos` or `movs`, which compilers use for `memset` and `memcpy`, if that is the instruction.
+/// The ABI has the direction flag clear, and `std` is not followed.
+fn repeat(machine: &mut Evaluator, instruction: &Instruction) -> Option<Result<(), Fault>> {
+    use portwise_isa::x86::Mnemonic::{Movsb, Movsd, Movsq, Movsw, Stosb, Stosd, Stosq, Stosw};
+    use portwise_isa::x86::{RAX, RCX, RDI, RSI};
+    let Opcode::X86(opcode) = instruction.opcode else {
+        return None;
+    };
+    let copies = match opcode.code.mnemonic() {
+        Movsb | Movsw | Movsd | Movsq if opcode.code.is_string_instruction() => true,
+        Stosb | Stosw | Stosd | Stosq => false,
+        _ => return None,
+    };
+    let bytes = opcode.code.op_code().memory_size().size() as u32;
+    let advance = |machine: &mut Evaluator, pointer| {
+        let address = machine.read(pointer).known().ok_or(Fault::UnknownAddress)?;
+        machine.set_word(pointer, address.wrapping_add(bytes.into()));
+        Ok(address)
+    };
+    let mut count = 1;
+    if opcode.repeat {
+        count = match machine.read(RCX).known() {
+            None => return Some(Err(Fault::UnknownBranch)),
+            Some(STEP_LIMIT..) => return Some(Err(Fault::Endless)),
+            Some(count) => count,
+        };
+        machine.set_word(RCX, 0);
+    }
+    Some((0..count).try_for_each(|_| {
+        let value = match copies {
+            true => advance(machine, RSI).map(|from| machine.peek(from, bytes))?,
+            false => machine.read(RAX.view(0, bytes as u8)),
+        };
+        advance(machine, RDI).map(|to| machine.poke(to, value))
+    }))
+}
