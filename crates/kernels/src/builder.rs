@@ -17,6 +17,8 @@ pub(crate) struct Builder {
     topic: String,
     /// How many registers each topic has named.
     counts: HashMap<String, u32>,
+    /// Vector instructions work on half of a register, as AVX's integer instructions must.
+    pub(crate) is_narrow: bool,
 }
 
 enum Part {
@@ -43,6 +45,7 @@ impl Builder {
             part: Part::Setup,
             topic: "value".to_owned(),
             counts: HashMap::new(),
+            is_narrow: false,
         }
     }
 

@@ -58,16 +58,27 @@ impl Definition {
     /// The header `NAME.h` that declares the entry point.
     pub(crate) fn header(&self) -> SourceFile {
         let (entry, interface) = (self.entry_point(), self.interface);
+        let declare = |name: &str| {
+            format!("int {name}(unsigned char *q, const unsigned char *n, const unsigned char *p);")
+        };
+        let point = match interface.point_bytes {
+            0 => ", and ignores p".to_owned(),
+            bytes => format!(" and the {bytes} bytes at p"),
+        };
+        let mut declarations = declare(&entry);
+        for companion in interface.companions {
+            let declaration = declare(&format!("{entry}{}", companion.suffix));
+            declarations += &format!("\n\n/* {}. */\n{declaration}", companion.summary);
+        }
         let text = format!(
             "#ifndef {guard}\n#define {guard}\n\n\
              #ifdef __cplusplus\nextern \"C\" {{\n#endif\n\n\
-             /* {}.\n   Writes {} bytes to q from the {} secret bytes at n and the {} bytes at p. Returns 0. */\n\
-             int {entry}(unsigned char *q, const unsigned char *n, const unsigned char *p);\n\n\
+             /* {}.\n   Writes {} bytes to q from the {} secret bytes at n{point}. Returns 0. */\n\
+             {declarations}\n\n\
              #ifdef __cplusplus\n}}\n#endif\n\n#endif\n",
             self.summary,
             interface.result_bytes,
             interface.scalar_bytes,
-            interface.point_bytes,
             guard = format_args!("{}_H", entry.to_uppercase()),
         );
         SourceFile::new(&format!("{entry}.h"), text)
@@ -84,15 +95,31 @@ pub struct Interface {
     pub(crate) known: &'static str,
     /// A random case, with its result from plain arithmetic.
     pub(crate) fresh: fn(&mut SmallRng) -> Vector,
+    pub companions: &'static [Companion],
+}
+
+/// A further function of a kernel, of the entry point's form, whose arguments are all public.
+#[derive(Debug)]
+pub struct Companion {
+    /// What its name adds to the entry point's.
+    pub suffix: &'static str,
+    pub summary: &'static str,
+    pub interface: Interface,
 }
 
 impl Interface {
-    /// The vectors that are built in.
+    /// The vectors that are built in. A kernel that takes several cases at once gets each in
+    /// every position.
     pub fn known_vectors(&self) -> Vec<Vector> {
-        let vectors = self.known.lines().map(Vector::parse);
-        vectors
+        let cases = self.known.lines().map(Vector::parse);
+        let cases: Vec<_> = cases
             .collect::<Option<_>>()
-            .expect("built-in vectors are well formed")
+            .expect("built-in vectors are well formed");
+        let batch = |first: usize| {
+            let at_once = self.result_bytes / cases[first].result.len();
+            Vector::join(cases.iter().cycle().skip(first).take(at_once).cloned())
+        };
+        (0..cases.len()).map(batch).collect()
     }
 
     /// The random vector that `seed` stands for.
@@ -102,7 +129,7 @@ impl Interface {
 }
 
 /// Inputs and the right result.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Vector {
     pub scalar: Vec<u8>,
     pub point: Vec<u8>,
@@ -110,7 +137,18 @@ pub struct Vector {
 }
 
 impl Vector {
-    /// Reads three fields of hex: scalar, point and result.
+    /// Several cases back to back, for a kernel that takes them at once.
+    pub fn join(cases: impl IntoIterator<Item = Self>) -> Self {
+        let mut joined = Self::default();
+        for case in cases {
+            joined.scalar.extend(case.scalar);
+            joined.point.extend(case.point);
+            joined.result.extend(case.result);
+        }
+        joined
+    }
+
+    /// Reads three fields of hex: scalar, point and result. An empty field is written `-`.
     pub fn parse(line: &str) -> Option<Self> {
         let fields = line.split_whitespace().map(from_hex);
         let [scalar, point, result] = fields.collect::<Option<Vec<_>>>()?.try_into().ok()?;
@@ -124,7 +162,8 @@ impl Vector {
 
 fn from_hex(text: &str) -> Option<Vec<u8>> {
     let digit = |byte: u8| char::from(byte).to_digit(16);
-    let pairs = text.as_bytes().chunks(2);
+    let digits = if text == "-" { "" } else { text };
+    let pairs = digits.as_bytes().chunks(2);
     pairs
         .map(|pair| Some((digit(pair[0])? * 16 + digit(*pair.get(1)?)?) as u8))
         .collect()

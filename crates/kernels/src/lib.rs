@@ -5,13 +5,17 @@
 
 mod arm;
 mod builder;
+mod curve25519;
 mod definition;
+mod field;
 mod kummer;
 mod limbs;
 mod options;
+mod poly1305;
 mod x86;
 
-pub use definition::{Definition, Interface, Kernel, Routine, SourceFile, Vector};
+pub use curve25519::operations::Operation;
+pub use definition::{Companion, Definition, Interface, Kernel, Routine, SourceFile, Vector};
 pub use options::{Choice, Error, Options, Preset};
 
 /// Every built-in kernel.
@@ -20,6 +24,12 @@ pub static KERNELS: &[&Definition] = &[
     &kummer::float::FMA,
     &kummer::integer::AVX2,
     &kummer::neon::NEON,
+    &curve25519::x25519::AVX,
+    &curve25519::x25519::RADIX_51,
+    &curve25519::x25519::FOUR_WAY,
+    &curve25519::ed25519::BASE_FOUR_WAY,
+    &curve25519::ed25519::AVX,
+    &poly1305::FOUR_WAY,
 ];
 
 /// The built-in kernel of this name.

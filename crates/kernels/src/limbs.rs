@@ -48,7 +48,12 @@ impl<Limb: Clone> Factor<Limb> {
         self.0.insert(multiple, limb);
     }
 
-    fn get(&mut self, unit: &mut impl Multiplier<Limb = Limb>, wanted: Multiple) -> Limb {
+    /// A multiple, computed now unless it was before.
+    pub(crate) fn get(
+        &mut self,
+        unit: &mut impl Multiplier<Limb = Limb>,
+        wanted: Multiple,
+    ) -> Limb {
         if let Some(known) = self.0.get(&wanted) {
             return known.clone();
         }

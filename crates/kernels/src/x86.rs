@@ -18,9 +18,14 @@ impl Builder {
         self.emit(instruction.unwrap_or_else(|| panic!("no form of {mnemonic:?} fits")));
     }
 
-    /// Emits a VEX instruction into a new `ymm` register.
+    /// The size of the registers that [`Self::vex`] makes.
+    pub(crate) fn vector_bytes(&self) -> u8 {
+        VECTOR_BYTES >> u8::from(self.is_narrow)
+    }
+
+    /// Emits a VEX instruction into a new `ymm` register, or `xmm` if the builder is narrow.
     pub(crate) fn vex(&mut self, mnemonic: Mnemonic, sources: &[Operand]) -> Register {
-        let result = self.register(RegisterClass::Vector, VECTOR_BYTES);
+        let result = self.register(RegisterClass::Vector, self.vector_bytes());
         self.x86(mnemonic, [&[result.into()], sources].concat());
         result
     }
@@ -53,6 +58,12 @@ impl Builder {
     /// A constant of 32-bit lanes.
     pub(crate) fn doublewords(&mut self, name: &str, lanes: [u32; 8]) -> Address {
         self.constant(name, lanes.map(u32::to_le_bytes).concat())
+    }
+
+    /// Moves a pointer argument on, for the next pass.
+    pub(crate) fn advance(&mut self, argument: usize, bytes: usize) {
+        let operands = vec![ARGUMENTS[argument].into(), (bytes as i64).into()];
+        self.x86(Mnemonic::Add, operands);
     }
 
     /// Ends the setup and starts a step that runs `passes` times, counted in `counter`.

@@ -47,6 +47,7 @@ static INTERFACE: Interface = Interface {
     point_bytes: 48,
     known: include_str!("../../../../tests/vectors/kummer.tsv"),
     fresh: reference::fresh_vector,
+    companions: &[],
 };
 
 /// The symbol of a kernel's assembly function, which its C knows as `LADDER`.

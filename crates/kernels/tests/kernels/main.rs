@@ -1,6 +1,7 @@
 //! Every kernel under its options: proved in bounds, and run on the evaluator.
 
 mod bounds;
+mod curves;
 mod options;
 
 use portwise_kernels::{Definition, Kernel, Options};

@@ -35,6 +35,8 @@ impl<M: Machine> Step<'_, M> {
             Pminsb | Pminsw | Pminsd => self.extreme(Binary::LessSigned, bytes, true),
             Pmaxub | Pmaxuw | Pmaxud => self.extreme(Binary::LessUnsigned, bytes, false),
             Pmaxsb | Pmaxsw | Pmaxsd => self.extreme(Binary::LessSigned, bytes, false),
+            Psignb | Psignw | Psignd => self.combine(bytes, false, with_sign_of),
+            Pabsb | Pabsw | Pabsd => self.absolute_values(bytes),
             Ptest => self.test_lanes(),
             _ => return Option::None,
         }
@@ -48,6 +50,9 @@ impl<M: Machine> Step<'_, M> {
             | Pcmpgtw | Pminuw | Pminsw | Pmaxuw | Pmaxsw => 2,
             Paddd | Psubd | Pmulld | Vpsllvd | Vpsrlvd | Vpsravd | Pslld | Psrld | Psrad
             | Pcmpeqd | Pcmpgtd | Pminud | Pminsd | Pmaxud | Pmaxsd => 4,
+            Psignb | Pabsb => 1,
+            Psignw | Pabsw => 2,
+            Psignd | Pabsd => 4,
             Paddq | Psubq | Vpsllvq | Vpsrlvq | Psllq | Psrlq | Pmuludq | Pmuldq | Pcmpeqq
             | Pcmpgtq | Pand | Andps | Andpd | Por | Orps | Orpd | Pxor | Xorps | Xorpd | Pandn
             | Andnps | Andnpd | Ptest => 8,
@@ -111,6 +116,14 @@ impl<M: Machine> Step<'_, M> {
         });
     }
 
+    fn absolute_values(&mut self, bytes: u32) {
+        let mut lanes = self.lanes(1, bytes);
+        for lane in &mut lanes {
+            *lane = with_sign_of(self.machine, *lane, *lane);
+        }
+        self.put(&lanes);
+    }
+
     /// Every lane by one count: a number, or the low 64 bits of an operand.
     fn shift_lanes(&mut self, operation: Binary, bytes: u32) {
         let (last, bits) = (self.operands.len() - 1, 8 * bytes);
@@ -147,4 +160,16 @@ impl<M: Machine> Step<'_, M> {
             self.machine.set_flag(flag, is_clear);
         }
     }
+}
+
+/// `value` times the sign of `other`, which is 1, 0 or -1.
+fn with_sign_of<M: Machine>(machine: &mut M, value: M::Value, other: M::Value) -> M::Value {
+    let zero = machine.constant(machine.bits(value), 0);
+    let (is_negative, negated) = (
+        machine.sign(other),
+        machine.binary(Binary::Sub, zero, value),
+    );
+    let signed = machine.select(is_negative, negated, value);
+    let is_zero = machine.binary(Binary::Equal, other, zero);
+    machine.select(is_zero, zero, signed)
 }

@@ -1,0 +1,271 @@
+//! One field element in each 64-bit lane, multiplied by `vpmuludq` or `vpmuldq`.
+//!
+//! Only the low half of an uncarried limb counts. Differences stay signed, which keeps them as
+//! small as their operands; a product that may be negative gets a multiple of the prime added.
+
+use portwise_isa::x86::Mnemonic::{self, *};
+use portwise_isa::{Address, Operand, Register};
+
+use super::{Field, Value, factors};
+use crate::builder::Builder;
+use crate::limbs::{Multiple, Multiplier, Radix};
+
+/// The bits of a factor that the multiplier reads.
+const FACTOR_BITS: u32 = 32;
+
+pub(crate) struct Lanes<'a> {
+    pub code: &'a mut Builder,
+    pub radix: Radix,
+    /// The product in hand has a signed factor.
+    is_signed: bool,
+}
+
+/// A product whose columns are summed when they are asked for.
+struct Product<'a> {
+    values: [&'a Value; 2],
+    terms: fn(Radix, usize) -> Vec<[Multiple; 2]>,
+    /// For each column, the sum of the terms that have yet to be multiplied by the excess.
+    upper: Vec<Option<Register>>,
+}
+
+impl<'a> Lanes<'a> {
+    pub(crate) fn new(code: &'a mut Builder, radix: Radix) -> Self {
+        Self {
+            code,
+            radix,
+            is_signed: false,
+        }
+    }
+
+    pub(crate) fn in_register(&mut self, limb: &Operand) -> Register {
+        let load = || self.code.vex(Vmovdqa, std::slice::from_ref(limb));
+        limb.register().unwrap_or_else(load)
+    }
+
+    /// An instruction with two sources, either of which may be in memory.
+    pub(crate) fn op(&mut self, mnemonic: Mnemonic, left: &Operand, right: &Operand) -> Register {
+        let left = self.in_register(left);
+        self.code.op(mnemonic, left, right.clone())
+    }
+
+    /// A constant with `value` in every 64-bit lane.
+    pub(crate) fn splat(&mut self, name: &str, value: u64) -> Operand {
+        self.code.quadwords(name, [value; 4]).into()
+    }
+
+    fn limbwise(&mut self, mnemonic: Mnemonic, left: &Value, right: &Value) -> Value {
+        let pairs = left.limbs.iter().zip(&right.limbs);
+        Value::new(pairs.map(|(left, right)| self.op(mnemonic, left, right)))
+    }
+
+    /// The columns of a product, with no carries.
+    pub(crate) fn columns(&mut self, left: &Value, right: &Value) -> Value {
+        let mut product = self.begin([left, right], Radix::product_terms);
+        Value::new((0..self.radix.limbs).map(|index| self.column(&mut product, index)))
+    }
+
+    fn begin<'v>(
+        &mut self,
+        values: [&'v Value; 2],
+        terms: fn(Radix, usize) -> Vec<[Multiple; 2]>,
+    ) -> Product<'v> {
+        self.is_signed = values.iter().any(|value| value.is_signed);
+        let upper = vec![None; self.radix.limbs];
+        Product {
+            values,
+            terms,
+            upper,
+        }
+    }
+
+    /// Whether a limb, and the sum of two, still fit the multiplier once multiplied by the excess.
+    /// If not, the terms that wrap are summed first and multiplied by it afterwards.
+    fn wraps_factors(&self) -> bool {
+        u64::from(self.radix.prime.excess) << (self.radix.size(0) + 1) < 1 << FACTOR_BITS
+    }
+
+    fn sum_of_terms(&mut self, product: &Product, terms: &[[Multiple; 2]]) -> Register {
+        let pairs = terms
+            .iter()
+            .map(|&term| factors(self, product.values, term));
+        let pairs: Vec<_> = pairs.collect();
+        self.sum_of_products(&pairs)
+    }
+
+    fn column(&mut self, product: &mut Product, index: usize) -> Register {
+        let mut terms = (product.terms)(self.radix, index);
+        if self.wraps_factors() {
+            let sum = self.sum_of_terms(product, &terms);
+            return self.biased(sum, index);
+        }
+        terms.retain(|[_, right]| !right.is_wrapped);
+        let mut sum = self.sum_of_terms(product, &terms);
+        // Each half of an upper column is a factor of its own, so no chain of carries is needed.
+        if index > 0 {
+            let upper = self.upper_column(product, index - 1);
+            let high = self.high_half_times_excess(upper, index - 1, self.multiplier());
+            sum = self.code.op(Vpaddq, sum, high);
+        }
+        if index + 1 < self.radix.limbs {
+            let upper = self.upper_column(product, index);
+            let low = self.times_excess(upper, 0, Vpmuludq);
+            sum = self.code.op(Vpaddq, sum, low);
+        }
+        self.biased(sum, index)
+    }
+
+    fn upper_column(&mut self, product: &mut Product, index: usize) -> Register {
+        if let Some(known) = product.upper[index] {
+            return known;
+        }
+        let mut terms = (product.terms)(self.radix, index);
+        terms.retain_mut(|[_, right]| std::mem::take(&mut right.is_wrapped));
+        let sum = self.sum_of_terms(product, &terms);
+        *product.upper[index].insert(sum)
+    }
+
+    /// Only the second factor can be read straight from memory.
+    fn product_of_limbs(&mut self, [left, right]: &[Operand; 2]) -> Register {
+        match left {
+            Operand::Register(_) => self.op(self.multiplier(), left, right),
+            _ => self.op(self.multiplier(), right, left),
+        }
+    }
+
+    fn multiplier(&self) -> Mnemonic {
+        if self.is_signed { Vpmuldq } else { Vpmuludq }
+    }
+
+    /// The low half of `limb`, times the prime's excess, times `2^shift`.
+    fn times_excess(&mut self, limb: Register, shift: u32, multiplier: Mnemonic) -> Register {
+        let factor = u64::from(self.radix.prime.excess) << shift;
+        let factor = self.splat(&format!("times{factor}"), factor);
+        self.code.op(multiplier, limb, factor)
+    }
+
+    /// What the high half of column `index` is worth in the next, times the excess.
+    /// A shuffle brings it down, because older cores shift on the multiplier's port.
+    fn high_half_times_excess(
+        &mut self,
+        column: Register,
+        index: usize,
+        multiplier: Mnemonic,
+    ) -> Register {
+        let high = self.code.op(Vpshufd, column, 0b11_11_01_01);
+        self.times_excess(high, FACTOR_BITS - self.radix.size(index), multiplier)
+    }
+
+    /// Lifts a signed column by about `2^63`, since there is no arithmetic shift to carry it with.
+    fn biased(&mut self, column: Register, index: usize) -> Register {
+        if !self.is_signed {
+            return column;
+        }
+        let bias = self.radix.limb_of_prime(index) << (63 - self.radix.size(0));
+        let bias = self.splat(&format!("bias{index}"), bias);
+        self.code.op(Vpaddq, column, bias)
+    }
+
+    /// Carries unsigned columns, asking for each just before the chain reaches it.
+    ///
+    /// The top column goes first and sheds its high half. Then both carries that wrap are small
+    /// enough for the multiplier, and the last leaves the first limb within a hair of its size.
+    pub(crate) fn carry(&mut self, mut column: impl FnMut(&mut Self, usize) -> Register) -> Value {
+        let top = self.radix.limbs - 1;
+        let whole = column(self, top);
+        let mut carry = self.high_half_times_excess(whole, top, Vpmuludq);
+        let rest = self.low_bits(whole, FACTOR_BITS);
+        let mut limbs = Vec::new();
+        for index in 0..=top {
+            let own = if index == top {
+                rest
+            } else {
+                column(self, index)
+            };
+            let sum = self.code.op(Vpaddq, own, carry);
+            let size = self.radix.size(index);
+            carry = self.code.op(Vpsrlq, sum, i64::from(size));
+            limbs.push(self.low_bits(sum, size));
+        }
+        let wrapped = self.times_excess(carry, 0, Vpmuludq);
+        limbs[0] = self.code.op(Vpaddq, limbs[0], wrapped);
+        Value::new(limbs)
+    }
+
+    fn low_bits(&mut self, lanes: Register, bits: u32) -> Register {
+        let mask = self.splat(&format!("mask{bits}"), (1 << bits) - 1);
+        self.code.op(Vpand, lanes, mask)
+    }
+}
+
+impl Field for Lanes<'_> {
+    fn code(&mut self) -> &mut Builder {
+        self.code
+    }
+
+    fn add(&mut self, left: &Value, right: &Value) -> Value {
+        let sum = self.limbwise(Vpaddd, left, right);
+        sum.signed_if(left.is_signed || right.is_signed)
+    }
+
+    fn subtract(&mut self, left: &Value, right: &Value) -> Value {
+        self.limbwise(Vpsubd, left, right).signed_if(true)
+    }
+
+    fn multiply(&mut self, left: &Value, right: &Value) -> Value {
+        let mut product = self.begin([left, right], Radix::product_terms);
+        self.carry(|field, index| field.column(&mut product, index))
+    }
+
+    fn square(&mut self, value: &Value) -> Value {
+        let mut product = self.begin([value, value], Radix::square_terms);
+        self.carry(|field, index| field.column(&mut product, index))
+    }
+
+    fn scale_and_add(&mut self, value: &Value, factor: u32, addend: &Value) -> Value {
+        self.is_signed = value.is_signed;
+        let factor = self.splat(&format!("times{factor}"), factor.into());
+        self.carry(|field, index| {
+            let scaled = field.op(field.multiplier(), value.limb(index), &factor);
+            let sum = field.code.op(Vpaddq, scaled, addend.limb(index).clone());
+            field.biased(sum, index)
+        })
+    }
+
+    fn select(&mut self, flags: &Address, clear: &Value, set: &Value) -> Value {
+        let mask = self.code.vex(Vpmovsxbq, &[flags.clone().into()]);
+        let pairs = clear.limbs.iter().zip(&set.limbs);
+        let limbs = pairs.map(|(clear, set)| {
+            let sources = [self.in_register(clear).into(), set.clone(), mask.into()];
+            self.code.vex(Vblendvpd, &sources)
+        });
+        Value::new(limbs).signed_if(clear.is_signed || set.is_signed)
+    }
+
+    fn store(&mut self, address: Address, limb: &Operand) {
+        let limb = self.in_register(limb);
+        self.code.x86(Vmovdqa, vec![address.into(), limb.into()]);
+    }
+}
+
+impl Multiplier for Lanes<'_> {
+    type Limb = Operand;
+    type Sum = Register;
+
+    fn double(&mut self, limb: &Operand) -> Operand {
+        let limb = self.in_register(limb);
+        self.code.op(Vpaddd, limb, limb).into()
+    }
+
+    fn wrap(&mut self, limb: &Operand) -> Operand {
+        let limb = self.in_register(limb);
+        self.times_excess(limb, 0, self.multiplier()).into()
+    }
+
+    fn sum_of_products(&mut self, pairs: &[[Operand; 2]]) -> Register {
+        let first = self.product_of_limbs(&pairs[0]);
+        pairs[1..].iter().fold(first, |sum, pair| {
+            let product = self.product_of_limbs(pair);
+            self.code.op(Vpaddq, sum, product)
+        })
+    }
+}
