@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use portwise_asm::{Options, Selection, Unit};
+use portwise_asm::{Loaded, Options, Selection, Unit};
 use portwise_isa::{Architecture, Function, Instruction, Region};
 use portwise_models::{LoadError, Model};
 use portwise_reports::Location;
@@ -76,17 +76,15 @@ impl Input {
         source: &SourceArgs,
         architecture: Option<Architecture>,
     ) -> Result<Self> {
-        let options = Options {
-            architecture,
-            defines: source.defines.clone(),
-            includes: source.includes.clone(),
-        };
-        let (input, path) = if path == Path::new("-") {
-            (portwise_asm::Input::Stdin, Path::new("<stdin>"))
-        } else {
-            (portwise_asm::Input::Path(path), path)
-        };
-        let unit = portwise_asm::load(input, &options).map_err(|error| explain(path, error))?;
+        let (input, path, options) = request(path, source, architecture);
+        Self::select(
+            path,
+            portwise_asm::load(input, &options).map_err(|error| explain(path, error))?,
+            source,
+        )
+    }
+
+    pub fn select(path: &Path, unit: Unit, source: &SourceArgs) -> Result<Self> {
         let regions = unit.select(&Selection {
             symbol: source.symbol.clone(),
             label: source.label.clone(),
@@ -96,6 +94,36 @@ impl Input {
             unit,
             regions,
         })
+    }
+}
+
+/// Loads code or a kernel over virtual registers, and says how messages name the file.
+pub fn load_any<'a>(
+    path: &'a Path,
+    source: &SourceArgs,
+    architecture: Option<Architecture>,
+) -> Result<(&'a Path, Loaded)> {
+    let (input, path, options) = request(path, source, architecture);
+    Ok((
+        path,
+        portwise_asm::load_any(input, &options).map_err(|error| explain(path, error))?,
+    ))
+}
+
+fn request<'a>(
+    path: &'a Path,
+    source: &SourceArgs,
+    architecture: Option<Architecture>,
+) -> (portwise_asm::Input<'a>, &'a Path, Options) {
+    let options = Options {
+        architecture,
+        defines: source.defines.clone(),
+        includes: source.includes.clone(),
+    };
+    if path == Path::new("-") {
+        (portwise_asm::Input::Stdin, Path::new("<stdin>"), options)
+    } else {
+        (portwise_asm::Input::Path(path), path, options)
     }
 }
 

@@ -6,6 +6,7 @@
 mod arguments;
 mod cli;
 mod commands;
+mod declarations;
 mod drawings;
 mod error;
 mod files;
@@ -13,6 +14,7 @@ mod input;
 mod output;
 mod prediction;
 mod progress;
+mod search;
 
 use std::process::ExitCode;
 

@@ -2,6 +2,7 @@
 
 mod completions;
 mod predict;
+mod schedule;
 mod verify;
 
 use clap::Subcommand;
@@ -12,6 +13,7 @@ use crate::output::Outcome;
 #[derive(Debug, Subcommand)]
 pub enum Command {
     Predict(predict::Args),
+    Schedule(schedule::Args),
     Verify(verify::Args),
     Completions(completions::Args),
 }
@@ -20,6 +22,7 @@ impl Command {
     pub fn run(self) -> Result<Outcome> {
         match self {
             Self::Predict(args) => predict::run(&args),
+            Self::Schedule(args) => schedule::run(&args),
             Self::Verify(args) => verify::run(&args),
             Self::Completions(args) => completions::run(&args),
         }

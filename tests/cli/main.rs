@@ -5,5 +5,6 @@ mod support;
 
 mod output;
 mod predict;
+mod schedule;
 mod usage;
 mod verify;

@@ -1,6 +1,6 @@
 //! The instructions that a search can emit, each looked up in the model once.
 
-use portwise_isa::{Instruction, Opcode, Operand, RegisterClass, RegisterId, x86};
+use portwise_isa::{Effects, Instruction, Opcode, Operand, RegisterClass, RegisterId, x86};
 use portwise_models::Model;
 use portwise_sim::Form;
 use rustc_hash::FxHashMap;
@@ -13,6 +13,7 @@ pub(crate) type TemplateId = u32;
 #[derive(Clone, Debug)]
 pub(crate) struct Template {
     pub instruction: Instruction,
+    pub effects: Effects,
     /// Its length with low registers.
     pub length: u8,
     /// The ports at which a register from 8 up makes it a byte longer.
@@ -60,6 +61,7 @@ impl<'m> Catalog<'m> {
         });
         let id = self.templates.len() as TemplateId;
         self.templates.push(Template {
+            effects: instruction.effects(),
             instruction,
             length,
             lengthening_ports,

@@ -36,6 +36,7 @@ pub(super) struct Chain {
     pub cost: f64,
     pub rng: SmallRng,
     pub trials: u64,
+    pub estimate: f64,
 }
 
 struct Workshop<'c> {
@@ -53,10 +54,14 @@ impl Chain {
         catalog: &Catalog,
         problem: &Problem,
         method: Method,
+        is_exact: bool,
         turn: Turn,
         stop: &AtomicBool,
     ) {
         let mut judge = Judge::new(catalog);
+        if !is_exact {
+            judge.use_fluid();
+        }
         let mut workshop = Workshop {
             catalog,
             problem,
@@ -101,6 +106,7 @@ impl Chain {
             }
         }
         self.trials += trials;
+        self.estimate = current;
         self.cost = judge.assess(problem, &self.solution.codes);
     }
 }

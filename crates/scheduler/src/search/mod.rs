@@ -1,6 +1,7 @@
 //! The search: chains that start from list schedules, anneal side by side, and are culled in rounds.
 
 mod chain;
+mod fluid;
 mod list;
 mod moves;
 mod problem;
@@ -101,12 +102,13 @@ pub(crate) fn run(
                 cost,
                 rng: SmallRng::seed_from_u64(seeds.random()),
                 trials: 0,
+                estimate: 0.0,
             }
         })
         .collect();
     let mut finalists = Vec::new();
     admit(&mut finalists, &chains, search.finalists);
-    let (hot, cold) = (knob("HOT", 0.5), knob("COLD", 0.1));
+    let (hot, cold) = (knob("HOT", 0.03), knob("COLD", 0.003));
     let restart_rounds = knob("RESTART", 2.0) as u32;
     let refine_round = knob("REFINE", 28.0) as u32;
     let mut steps = 0;
@@ -116,6 +118,7 @@ pub(crate) fn run(
         }
         let done = f64::from(round + 1) / f64::from(ROUNDS);
         let scale = (finalists[0].cost / 100.0).min(1.0);
+        let is_exact = round >= knob("EXACT", 40.0) as u32;
         let method = if round < restart_rounds {
             Method::Restart
         } else {
@@ -144,6 +147,7 @@ pub(crate) fn run(
                 catalog,
                 problems.get(chain.problem),
                 method,
+                is_exact,
                 turn,
                 search.stop,
             );
@@ -160,6 +164,7 @@ pub(crate) fn run(
                     .iter()
                     .map(|chain| (
                         chain.problem,
+                        chain.estimate.round(),
                         (chain.cost * 10.0).round() / 10.0,
                         chain.solution.codes[0].placed.len()
                     ))
@@ -218,6 +223,7 @@ fn refine(
             cost: chain.cost,
             rng: SmallRng::seed_from_u64(seeds.random()),
             trials: 0,
+            estimate: 0.0,
         };
     }
 }

@@ -3,12 +3,14 @@
 use portwise_isa::Instruction;
 use portwise_sim::{Location, Placed, Run, Simulator};
 
+use super::fluid::Fluid;
 use crate::Error;
 use crate::allocate::{Allocator, Code, Infeasible};
 use crate::catalog::Catalog;
 use crate::graph::{Graph, MAX_PORTS};
 use crate::lift::Stretch;
 use crate::plan::Plan;
+use portwise_models::Core;
 
 /// A stretch that may change, and the instructions before it that may not.
 #[derive(Clone)]
@@ -93,6 +95,7 @@ const INSTRUCTION_COST: f64 = 0.02;
 pub(crate) struct Judge<'c> {
     catalog: &'c Catalog<'c>,
     simulator: Simulator,
+    fluid: Option<Fluid>,
     placed: Vec<Placed>,
 }
 
@@ -102,13 +105,22 @@ impl<'c> Judge<'c> {
             catalog,
             simulator: Simulator::new(catalog.model),
             placed: Vec::new(),
+            fluid: None,
+        }
+    }
+    pub fn use_fluid(&mut self) {
+        if matches!(self.catalog.model.core(), Core::OutOfOrder(_)) {
+            self.fluid = Some(Fluid::new(self.catalog));
         }
     }
 
     /// From one short run: good for comparing neighbours.
     pub fn estimate(&mut self, problem: &Problem, codes: &[Code], start_state: u32) -> f64 {
         self.gather(problem, codes);
-        self.cost(problem, 1, start_state)
+        match &mut self.fluid {
+            Some(fluid) => fluid.cycles(&self.placed) + INSTRUCTION_COST * self.placed.len() as f64,
+            None => self.cost(problem, 1, start_state),
+        }
     }
 
     /// From longer runs that start in different states, so that luck in one of them counts for little.

@@ -1,0 +1,304 @@
+//! A quick, smooth stand-in for an out-of-order pipeline, for comparing neighbouring schedules.
+//!
+//! A real core binds each µop to a port as it issues, so one small change reshuffles every later
+//! binding, and the noise from that drowns what the change itself is worth. Here ports are a fluid:
+//! each set of ports has a clock that the work confined to it advances. An instruction issues once
+//! the one a window earlier has started. Four window sizes run side by side: the largest is like the
+//! core's, and the smaller ones reward orders that would be fast with less help from the core.
+
+use std::array::from_fn;
+
+use portwise_isa::{Flags, RegisterClass, RegisterId, RegisterUse};
+use portwise_sim::{Form, Placed};
+
+use crate::catalog::{Catalog, Template};
+use crate::graph::MAX_PORTS;
+use crate::lift::file_of;
+
+const LANES: usize = 4;
+type Times = [f32; LANES];
+
+const HISTORY: usize = 256;
+const MAX_SETS: usize = 32;
+const STORES: usize = 512;
+
+/// Indices into the table of ready times: two files of registers, two groups of flags, then one
+/// that is never written and one that is never read.
+const CARRY: u8 = 32;
+const OTHER_FLAGS: u8 = 33;
+const ALWAYS_READY: u8 = 34;
+const NEVER_READ: u8 = 35;
+
+/// A place in the table of ready times: `base`, plus the register at `port` if there is one.
+#[derive(Clone, Copy)]
+struct Cell {
+    base: u8,
+    port: u8,
+}
+
+impl Cell {
+    const fn fixed(base: u8) -> Self {
+        Self {
+            base,
+            port: MAX_PORTS as u8,
+        }
+    }
+
+    fn of(each: &RegisterUse) -> Option<Self> {
+        let base = 16 * file_of(each.register.class) as u8;
+        match each.register.id {
+            _ if each.register.class == RegisterClass::Other => None,
+            RegisterId::Virtual(port) => Some(Self {
+                base,
+                port: port as u8,
+            }),
+            RegisterId::Physical(number) => Some(Self::fixed(base + number)),
+        }
+    }
+
+    fn index(self, registers: &[u8; 8]) -> usize {
+        usize::from(self.base + registers[usize::from(self.port & 7)]) & 63
+    }
+}
+
+/// The time that an instruction takes from one set of ports.
+#[derive(Clone, Copy)]
+struct Work {
+    set: usize,
+    cycles: f32,
+    /// It has a µop that can go nowhere else.
+    waits: bool,
+}
+
+/// What the estimate needs of one template.
+struct Sketch {
+    reads: [Cell; 3],
+    address: [Cell; 2],
+    writes: [Cell; 4],
+    latency: f32,
+    load_latency: f32,
+    issue_time: f32,
+    stores: bool,
+    work: Vec<Work>,
+}
+
+pub(super) struct Fluid {
+    sketches: Vec<Sketch>,
+    windows: [usize; LANES],
+    weights: Times,
+    state: Box<State>,
+}
+
+struct State {
+    issue: Times,
+    ready: [Times; 64],
+    clocks: [Times; MAX_SETS],
+    /// When each recent instruction started, and how many there have been.
+    started: [Times; HISTORY],
+    count: usize,
+    /// When the data of the last store to each hashed address is ready.
+    stored: [Times; STORES],
+}
+
+impl State {
+    const IDLE: Self = Self {
+        issue: [0.0; LANES],
+        ready: [[0.0; LANES]; 64],
+        clocks: [[0.0; LANES]; MAX_SETS],
+        started: [[0.0; LANES]; HISTORY],
+        count: 0,
+        stored: [[0.0; LANES]; STORES],
+    };
+}
+
+fn later(a: Times, b: Times) -> Times {
+    from_fn(|lane| if a[lane] > b[lane] { a[lane] } else { b[lane] })
+}
+
+fn plus(times: Times, cycles: f32) -> Times {
+    times.map(|time| time + cycles)
+}
+
+impl Fluid {
+    pub fn new(catalog: &Catalog) -> Self {
+        let sets = port_sets(&catalog.forms);
+        let width = catalog.model.issue_width() as usize;
+        let sketch = |(template, form)| Sketch::of(template, form, &sets, width);
+        let base = super::knob("WIN", 2.0);
+        let w = super::knob("WEIGHT", 1.0) as f32;
+        let weights = [1.0, w, w * w, w * w * w];
+        Self {
+            sketches: catalog
+                .templates
+                .iter()
+                .zip(&catalog.forms)
+                .map(sketch)
+                .collect(),
+            windows: [1.0, 2.0, 4.0, 8.0]
+                .map(|cycles| ((cycles * base * width as f64) as usize).min(HISTORY - 1)),
+            weights: weights.map(|each| each / weights.iter().sum::<f32>()),
+            state: Box::new(State::IDLE),
+        }
+    }
+
+    /// Cycles for each pass, averaged over the windows.
+    pub fn cycles(&mut self, code: &[Placed]) -> f64 {
+        /// Instructions to settle in, and to average over.
+        const WARM_UP: usize = 200;
+        const TIMED: usize = 300;
+        *self.state = State::IDLE;
+        let length = code.len().max(1);
+        self.run(&code[code.len() - WARM_UP % length..]);
+        (0..WARM_UP / length).for_each(|_| self.run(code));
+        let (start, passes) = (self.state.issue, TIMED.div_ceil(length));
+        (0..passes).for_each(|_| self.run(code));
+        let total: f32 = (0..LANES)
+            .map(|lane| self.weights[lane] * (self.state.issue[lane] - start[lane]))
+            .sum();
+        f64::from(total) / passes as f64
+    }
+
+    fn run(&mut self, code: &[Placed]) {
+        /// From a store's data to its load's result, beyond the latency of the load.
+        const FORWARDING: f32 = 2.0;
+        let state = &mut *self.state;
+        for placed in code {
+            let sketch = &self.sketches[placed.form as usize];
+            let registers = from_fn(|port| placed.registers.get(port).copied().unwrap_or(0));
+            let ready = |cell: Cell| state.ready[cell.index(&registers)];
+            let unblocked = from_fn(|lane| {
+                state.started[state.count.wrapping_sub(self.windows[lane]) % HISTORY][lane]
+            });
+            let issue = later(plus(state.issue, sketch.issue_time), unblocked);
+            let mut start = sketch
+                .reads
+                .iter()
+                .fold(issue, |start, &cell| later(start, ready(cell)));
+            let cell = placed
+                .location
+                .group
+                .wrapping_mul(37)
+                .wrapping_add_signed(placed.location.offset >> 3) as usize
+                % STORES;
+            let is_fixed_address = placed.location.group != 0 && placed.location.stride == 0;
+            if sketch.load_latency > 0.0 {
+                let mut address = later(ready(sketch.address[0]), ready(sketch.address[1]));
+                if is_fixed_address {
+                    address = later(address, state.stored[cell]);
+                }
+                start = later(start, plus(later(address, issue), sketch.load_latency));
+            }
+            for work in &sketch.work {
+                let clock = &mut state.clocks[work.set % MAX_SETS];
+                *clock = later(*clock, issue);
+                if work.waits {
+                    start = later(start, *clock);
+                }
+                *clock = plus(*clock, work.cycles);
+            }
+            let finish = plus(start, sketch.latency);
+            for cell in sketch.writes {
+                state.ready[cell.index(&registers)] = finish;
+            }
+            if sketch.stores && is_fixed_address {
+                state.stored[cell] = plus(finish, FORWARDING);
+            }
+            state.issue = issue;
+            state.started[state.count % HISTORY] = start;
+            state.count += 1;
+        }
+    }
+}
+
+/// The sets that µops are confined to, and the unions of those that overlap.
+fn port_sets(forms: &[Form]) -> Vec<u16> {
+    let mut sets: Vec<u16> = forms
+        .iter()
+        .flat_map(Form::uops)
+        .map(|uop| uop.ports.0)
+        .filter(|&set| set != 0)
+        .collect();
+    sets.sort_unstable();
+    sets.dedup();
+    for (first, second) in
+        (0..sets.len()).flat_map(|first| (0..first).map(move |second| (first, second)))
+    {
+        let union = sets[first] | sets[second];
+        if sets[first] & sets[second] != 0 && !sets.contains(&union) {
+            sets.push(union);
+        }
+    }
+    sets.truncate(MAX_SETS);
+    sets
+}
+
+impl Sketch {
+    fn of(template: &Template, form: &Form, sets: &[u16], width: usize) -> Self {
+        let effects = &template.effects;
+        let is_address = |each: &&RegisterUse| {
+            !effects.memory.is_empty()
+                && matches!(
+                    each.slot,
+                    portwise_isa::Slot::Base(_) | portwise_isa::Slot::Index(_)
+                )
+        };
+        let flags = |flags: Flags| {
+            let groups = [(Flags::CARRY, CARRY), (!Flags::CARRY, OTHER_FLAGS)];
+            groups
+                .into_iter()
+                .filter(move |group| flags.intersects(group.0))
+                .map(|group| Cell::fixed(group.1))
+        };
+        fn padded<const N: usize>(mut cells: impl Iterator<Item = Cell>, filler: u8) -> [Cell; N] {
+            from_fn(|_| cells.next().unwrap_or(Cell::fixed(filler)))
+        }
+        let stray = super::knob("STRAY", 0.25) as f32;
+        let work = |(index, &set): (usize, &u16)| {
+            let (mut cycles, mut waits) = (0.0, false);
+            for uop in form.uops().iter().filter(|uop| uop.ports.0 & set != 0) {
+                let is_confined = uop.ports.0 & !set == 0;
+                let share =
+                    (uop.ports.0 & set).count_ones() as f32 / uop.ports.0.count_ones() as f32;
+                cycles += f32::from(uop.busy.max(1))
+                    * if is_confined { 1.0 } else { stray * share }
+                    / set.count_ones() as f32;
+                waits |= is_confined;
+            }
+            (cycles > 0.0).then_some(Work {
+                set: index,
+                cycles,
+                waits,
+            })
+        };
+        let data = effects
+            .reads
+            .iter()
+            .filter(|each| !is_address(each))
+            .filter_map(Cell::of);
+        Self {
+            reads: padded(data.chain(flags(effects.flags_read)), ALWAYS_READY),
+            address: padded(
+                effects.reads.iter().filter(is_address).filter_map(Cell::of),
+                ALWAYS_READY,
+            ),
+            writes: padded(
+                effects
+                    .writes
+                    .iter()
+                    .filter_map(Cell::of)
+                    .chain(flags(effects.flags_written)),
+                NEVER_READ,
+            ),
+            latency: form.latency() as f32
+                + if form.uops().is_empty() {
+                    0.0
+                } else {
+                    super::knob("LAT", 0.0) as f32
+                },
+            load_latency: form.load_latency() as f32,
+            issue_time: form.slots() as f32 / width as f32,
+            stores: effects.memory.iter().any(|memory| memory.writes),
+            work: sets.iter().enumerate().filter_map(work).collect(),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! A rewrite of the input that has been assembled again and proved equivalent.
+
+use std::sync::Arc;
+
+use portwise_isa::{Function, Region};
+use portwise_reports::{MeasuredChange, Schedule};
+use portwise_verify::Verdict;
+
+use super::{Job, Outcomes};
+use crate::error::Result;
+use crate::prediction::Extras;
+use crate::search::Fastest;
+
+pub struct Candidate {
+    pub text: Vec<u8>,
+    /// What became of each of the input's regions.
+    pub regions: Vec<(Arc<Function>, Region)>,
+}
+
+impl Job<'_> {
+    /// The input itself.
+    pub fn unchanged(&self) -> Result<Candidate> {
+        Ok(Candidate {
+            text: self.input.unit.rewrite(&[])?,
+            regions: self.input.regions.clone(),
+        })
+    }
+
+    /// Fails with the reason why `text` cannot stand in for the input.
+    pub fn admit(&self, text: Vec<u8>) -> std::result::Result<Candidate, String> {
+        let original = &self.input.unit;
+        let unit = original
+            .reload(&text)
+            .map_err(|error| format!("it does not assemble: {error}"))?;
+        let found = self
+            .input
+            .regions
+            .iter()
+            .map(|(function, region)| unit.find_again(original, function, region));
+        let regions: Vec<_> = found
+            .collect::<portwise_asm::Result<_>>()
+            .map_err(|error| error.to_string())?;
+        let pairs: Vec<_> = self.input.regions.iter().zip(&regions).collect();
+        for in_one_function in pairs.chunk_by(|a, b| Arc::ptr_eq(&a.0.0, &b.0.0)) {
+            let ((before, _), (after, _)) = in_one_function[0];
+            let regions: Vec<Region> = in_one_function
+                .iter()
+                .map(|((_, region), _)| region.clone())
+                .collect();
+            match portwise_verify::equivalent_in(before, after, &regions, &self.declarations) {
+                Verdict::Equivalent => {}
+                Verdict::Different(finding) => return Err(format!("it is different: {finding}")),
+                Verdict::Undecided(finding) => {
+                    return Err(format!("it cannot be verified: {finding}"));
+                }
+            }
+        }
+        Ok(Candidate { text, regions })
+    }
+
+    /// The predicted cycles of one of a candidate's regions.
+    pub fn cycles(&self, (function, region): &(Arc<Function>, Region)) -> Result<f64> {
+        Ok(self
+            .predictor(Extras::default())
+            .predict(function, region)?
+            .cycles)
+    }
+
+    pub fn report(&self, chosen: Candidate) -> Result<Outcomes> {
+        let predictor = self.predictor(self.args.extras());
+        let compare = |(before, after): (&(Arc<Function>, Region), &(Arc<Function>, Region))| {
+            Ok(Schedule::between(
+                predictor.predict(&before.0, &before.1)?,
+                predictor.predict(&after.0, &after.1)?,
+            ))
+        };
+        let regions = self
+            .input
+            .regions
+            .iter()
+            .zip(&chosen.regions)
+            .map(compare)
+            .collect::<Result<_>>()?;
+        Ok(Outcomes {
+            text: Some(chosen.text),
+            regions,
+        })
+    }
+}
+
+/// The outcome of a race whose first contender was the input.
+pub fn measured_change(fastest: &Fastest) -> MeasuredChange {
+    MeasuredChange {
+        cycles_before: fastest.first_cycles,
+        cycles_after: fastest.cycles,
+        ratio: fastest.cycles / fastest.first_cycles,
+    }
+}
