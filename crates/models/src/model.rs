@@ -124,6 +124,13 @@ impl Model {
         &self.core
     }
 
+    pub(crate) fn out_of_order(&self) -> Option<&x86::OutOfOrder> {
+        match &self.core {
+            Core::OutOfOrder(core) => Some(core),
+Core::InOrder(_) => None,
+        }
+    }
+
     pub fn architecture(&self) -> Architecture {
         match self.core {
             Core::OutOfOrder(_) => Architecture::X86,

@@ -65,6 +65,16 @@ pub struct Uop {
     pub busy: u8,
 }
 
+/// µops as model files spell them.
+pub(crate) fn spell_uops(uops: &[PortSet], names: &[String]) -> String {
+    let term = |run: &[PortSet]| match (run.len(), run[0].spelling(names)) {
+        (1, ports) => ports,
+        (count, ports) => format!("{count}*{ports}"),
+    };
+    let terms: Vec<String> = uops.chunk_by(PartialEq::eq).map(term).collect();
+    if terms.is_empty() { "-".to_owned() } else { terms.join("+") }
+}
+
 /// Reads port sets and µop lists.
 pub(crate) struct PortNames<'a> {
     pub ports: &'a [String],

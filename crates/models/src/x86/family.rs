@@ -40,12 +40,14 @@ pub(super) struct FamilyText {
     #[serde(default)]
     domain: Domain,
     timing: String,
+    differs: Option<String>,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Family {
     pub name: String,
     pub domain: Domain,
+    pub differs: Option<String>,
     rows: Vec<Row>,
 }
 
@@ -104,6 +106,7 @@ impl Families {
                 rows: rows.collect::<Result<_, _>>()?,
                 name: text.name,
                 domain: text.domain,
+ differs: text.differs.filter(|reason| !reason.is_empty()),
             });
         }
         Ok(Self { all, by_mnemonic })

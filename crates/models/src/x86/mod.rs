@@ -4,6 +4,7 @@ mod extensions;
 mod family;
 mod parameters;
 mod pattern;
+pub mod table;
 mod timing;
 
 use std::collections::BTreeMap;

@@ -48,6 +48,8 @@ pub struct Access {
 #[derive(Clone, Debug)]
 pub struct Timing<'a> {
     pub family: &'a str,
+    /// Why the family departs from uops.info, if it does.
+    pub differs: Option<&'a str>,
     pub domain: Domain,
     /// The operation's µops, without the load and the store.
     pub uops: Vec<Uop>,
@@ -114,6 +116,7 @@ impl OutOfOrder {
         let (decoded_slots, issued_slots) = self.slots(row, &shape, &effects);
         Ok(Timing {
             family: &family.name,
+differs: family.differs.as_deref(),
             domain: family.domain,
             uops: row.uops.clone(),
             latency: row.latency,

@@ -1,0 +1,170 @@
+//! Holds a model's families against a table.
+
+use std::collections::BTreeMap;
+
+use portwise_isa::{Register, RegisterClass};
+
+use super::sample::Sample;
+use super::{Entry, Table, TableError};
+use crate::ports::{PortNames, spell_uops};
+use crate::x86::{MicroFusion, OutOfOrder, Place, Timing};
+use crate::{Model, PortSet};
+
+/// How a model and a table compare.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Check {
+    /// The forms in the table.
+    pub forms: usize,
+    /// Those that the model has a timing for.
+    pub covered: usize,
+    /// Those of them that differ in µops, ports or a latency between registers.
+    pub differences: Vec<Difference>,
+    /// Those that differ only in issue slots or in how they are decoded.
+    pub front_end_differences: Vec<Difference>,
+    /// The forms that the model has no timing for.
+    pub missing: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Difference {
+    pub form: String,
+    pub family: String,
+    /// What differs: ours against the table's.
+    pub details: Vec<String>,
+    /// The reason that the family gives.
+    pub explanation: Option<String>,
+}
+
+pub fn check(model: &Model, table: &Table) -> Result<Check, TableError> {
+    let judge = Judge::new(model, table)?;
+    let mut check = Check { forms: table.entries.len(), ..Check::default() };
+    for entry in &table.entries {
+        let timed = Sample::of(entry).and_then(|sample| {
+            let timing = judge.core.timing(model.name(), &sample.instruction).ok()?;
+            Some((sample, timing))
+        });
+        let Some((sample, timing)) = timed else {
+            check.missing.push(entry.form.clone());
+            continue;
+        };
+        check.covered += 1;
+        let (list, details) = match judge.back_end(entry, &sample, &timing) {
+            details if details.is_empty() => (&mut check.front_end_differences, judge.front_end(entry, &sample, &timing)),
+            details => (&mut check.differences, details),
+        };
+        if !details.is_empty() {
+            list.push(Difference {
+                form: entry.form.clone(),
+                family: timing.family.to_owned(),
+                details,
+                explanation: timing.differs.map(str::to_owned),
+            });
+        }
+    }
+    Ok(check)
+}
+
+pub(super) struct Judge<'a> {
+    pub core: &'a OutOfOrder,
+    ports: &'a [String],
+    /// The model's ports that the table knows of.
+    pub observed: PortSet,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(model: &'a Model, table: &Table) -> Result<Self, TableError> {
+        let core = model.out_of_order().ok_or_else(|| TableError::new("uops.info measures only x86 cores"))?;
+        let named = table.ports();
+        let is_named = |port: &usize| named.contains(&model.ports()[*port]);
+        let observed = (0..model.ports().len()).filter(is_named).fold(0, |set, port| set | 1 << port);
+        Ok(Self { core, ports: model.ports(), observed: PortSet(observed) })
+    }
+
+    /// AMD's counters count macro-ops, which are the model's slots.
+    pub fn counts_slots(&self) -> bool {
+        self.core.front_end.micro_fusion == MicroFusion::Always
+    }
+
+    /// The entry's µops, in the model's ports.
+    pub fn measured_ports(&self, entry: &Entry) -> Option<Vec<PortSet>> {
+        let names = PortNames { ports: self.ports, groups: &BTreeMap::new() };
+        let uops = names.uops(if entry.ports.is_empty() { "-" } else { &entry.ports }).ok()?;
+        Some(uops.iter().map(|uop| uop.ports).collect())
+    }
+
+    pub fn back_end(&self, entry: &Entry, sample: &Sample, timing: &Timing) -> Vec<String> {
+        let wiring = &self.core.wiring;
+        let accesses = timing.load.iter().chain(&timing.store).flat_map(|access| &access.uops);
+        let operation = timing.uops.iter().filter(|_| !timing.is_move);
+        // The table lists conditional jumps as taken.
+        let is_taken = sample.code.is_jcc_short_or_near();
+        let mut ours: Vec<PortSet> = operation.chain(accesses).map(|uop| if is_taken { wiring.taken_branch } else { uop.ports }).collect();
+        let count = if self.counts_slots() { timing.issued_slots.into() } else { ours.len() as u32 };
+        let mut details = Vec::new();
+        if count != entry.uops {
+            details.push(format!("{count} µops against {}", entry.uops));
+        }
+        ours.retain(|ports| ports.is_within(self.observed));
+        ours.sort();
+        let theirs = self.measured_ports(entry).map(|mut theirs| {
+            theirs.sort();
+            theirs
+        });
+        if theirs.as_ref() != Some(&ours) {
+            let spelt = theirs.map_or(entry.ports.clone(), |theirs| spell_uops(&theirs, self.ports));
+            details.push(format!("{} against {spelt}", spell_uops(&ours, self.ports)));
+        }
+        for (from, to, measured) in register_latencies(entry, sample) {
+            let modelled = self.latency(timing, from.1, to.1);
+            // Between register files the table has only an upper bound, from a round trip.
+            let is_bound = from.1.class != to.1.class;
+            if modelled != measured && !(is_bound && modelled < measured) {
+                details.push(format!("latency {modelled} against {measured} from operand {} to {}", from.0 + 1, to.0 + 1));
+            }
+        }
+        details
+    }
+
+    /// The cycles from one register to another; 0 if there is no dependency.
+    pub fn latency(&self, timing: &Timing, from: Register, to: Register) -> u32 {
+        let is = |place, wanted: Register| matches!(place, Place::Register(each) if each.overlaps(wanted));
+        let Some(output) = timing.outputs.iter().find(|output| is(output.place, to)) else {
+            return 0;
+        };
+        match timing.inputs.iter().find(|input| is(input.place, from)) {
+            _ if timing.is_move => 0,
+            Some(input) => (i16::from(output.latency) - input.slack).max(0) as u32,
+            None => u32::from(from == to && to.class == RegisterClass::General && to.bytes < 4),
+        }
+    }
+
+    pub fn front_end(&self, entry: &Entry, sample: &Sample, timing: &Timing) -> Vec<String> {
+        let mut details = Vec::new();
+        if self.counts_slots() {
+            return details;
+        }
+        let slots = u32::from(timing.issued_slots);
+        if let Some(measured) = entry.slots.filter(|&measured| measured != slots) {
+            details.push(format!("{slots} slots against {measured}"));
+        } else if timing.load.is_some() || timing.store.is_some() {
+            let indexed = self.core.timing("", &sample.indexed()).map_or(slots, |timing| timing.issued_slots.into());
+            let measured = entry.indexed_slots.unwrap_or(slots);
+            if indexed != measured {
+                details.push(format!("{indexed} slots against {measured} with an index"));
+            }
+        }
+        if timing.followers != entry.followers {
+            let spell = |followers: Option<u8>| followers.map_or("any decoder".to_owned(), |count| format!("the first decoder with {count} more"));
+            details.push(format!("{} against {}", spell(timing.followers), spell(entry.followers)));
+        }
+        details
+    }
+}
+
+/// An operand's position in the table, and its register.
+pub(super) type End = (usize, Register);
+
+pub(super) fn register_latencies<'a>(entry: &'a Entry, sample: &'a Sample) -> impl Iterator<Item = (End, End, u32)> {
+    let end = |position: usize| Some((position, (*sample.registers.get(position)?)?));
+    entry.latencies.iter().filter_map(move |&(from, to, cycles)| Some((end(from)?, end(to)?, cycles)))
+}
