@@ -1,6 +1,6 @@
 //! Instruction set extensions, by the names that their vendors use.
 
-use iced_x86::{Code, CpuidFeature};
+use iced_x86::{Code, CpuidFeature, Mnemonic};
 
 use crate::error::Fault;
 
@@ -17,7 +17,9 @@ fn name(feature: CpuidFeature) -> Option<String> {
 
 /// The extensions that an instruction needs.
 pub(super) fn needed(code: Code) -> impl Iterator<Item = String> {
-    code.cpuid_features().iter().copied().filter_map(name)
+    // Compilers write `tzcnt` for any core, since those without it run it as `bsf`.
+    let features = code.cpuid_features().iter().filter(move |_| code.mnemonic() != Mnemonic::Tzcnt);
+    features.copied().filter_map(name)
 }
 
 pub(super) fn read(text: &str) -> Result<Vec<String>, Fault> {

@@ -39,6 +39,7 @@ pub(super) struct FamilyText {
     instructions: String,
     #[serde(default)]
     domain: Domain,
+    #[serde(alias = "rules")]
     timing: String,
     differs: Option<String>,
 }
@@ -78,7 +79,10 @@ pub(super) struct Row {
     pub is_independent: bool,
     pub waits: bool,
     pub is_unfused: bool,
-    pub unlaminates: bool,
+    /// Whether an index splits the load from the operation, where that is not the usual rule.
+    pub unlaminates: Option<bool>,
+    /// The store cannot use the ports that take only simple addresses.
+    pub has_full_address: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -113,13 +117,12 @@ impl Families {
     }
 
     /// The first matching row of the last family that has one. A legacy name covers its VEX twin.
-    pub fn find(&self, shape: &Shape) -> Option<(&Family, &Row)> {
+    pub fn find(&self, name: &str, shape: &Shape) -> Option<(&Family, &Row)> {
         let code = shape.opcode.code;
-        let name = mnemonic_name(code.mnemonic());
         let twin = name
             .strip_prefix('v')
             .filter(|_| code.encoding() == EncodingKind::VEX);
-        let names = [Some(name.as_str()), twin].into_iter().flatten();
+        let names = [Some(name), twin].into_iter().flatten();
         let positions = names
             .filter_map(|name| self.by_mnemonic.get(name))
             .flatten();
@@ -170,7 +173,10 @@ impl Row {
         const USAGE: &str = "a row reads `CONDITION... : UOPS [LATENCY] [TRAIT...]`";
         let (conditions, timing) = line.split_once(':').ok_or(USAGE)?;
         let mut words = timing.split_whitespace().peekable();
-        let uops = ports.uops(words.next().ok_or(USAGE)?)?;
+        // A row about decoding alone has no µops.
+        let is_trait = |word: &&str| Self::default().add_trait(word).is_ok();
+        let first = words.peek().ok_or(USAGE)?;
+        let uops = if is_trait(first) { Vec::new() } else { ports.uops(words.next().ok_or(USAGE)?)? };
         let latency = words.next_if(|word| word.starts_with(|first: char| first.is_ascii_digit()));
         let conditions = conditions.split_whitespace().map(Condition::parse);
         let mut row = Self {
@@ -200,7 +206,9 @@ impl Row {
             (("independent", ""), "") => self.is_independent = true,
             (("waits", ""), "") => self.waits = true,
             (("unfused", ""), "") => self.is_unfused = true,
-            (("unlaminates", ""), "") => self.unlaminates = true,
+            (("unlaminates", ""), "") => self.unlaminates = Some(true),
+(("stays_fused", ""), "") => self.unlaminates = Some(false),
+(("full_address", ""), "") => self.has_full_address = true,
             _ => return Err(format!("unknown trait `{word}`")),
         }
         Ok(())

@@ -31,6 +31,8 @@ pub struct OutOfOrder {
     pub wiring: Wiring,
     extensions: Vec<String>,
     families: Families,
+    /// Exceptions to the usual rules of decoding, in the same form as families.
+    decoding: Families,
 }
 
 /// The ports that the pipeline itself needs to know.
@@ -64,6 +66,8 @@ struct Text {
     memory: Memory,
     bypass: Bypass,
     family: Vec<FamilyText>,
+    #[serde(default)]
+    decoding: Vec<FamilyText>,
 }
 
 impl OutOfOrder {
@@ -81,6 +85,7 @@ impl OutOfOrder {
         let core = Self {
             wiring: Wiring::read(&text, &names)?,
             families: Families::read(text.family, &names)?,
+            decoding: Families::read(text.decoding, &names)?,
             extensions: extensions::read(&text.extensions)?,
             front_end: text.front_end,
             back_end: text.back_end,
@@ -103,6 +108,7 @@ impl OutOfOrder {
             wiring: self.wiring.clone(),
             extensions: Vec::new(),
             families: Families::default(),
+            decoding: Families::default(),
         }
     }
 

@@ -20,6 +20,9 @@ pub struct FrontEnd {
     pub decode_width: u8,
     /// An instruction with more µops needs the first decoder.
     pub simple_decoder_uops: u8,
+    /// How many other decoders work beside such an instruction, by its size from the least up.
+    #[serde(default)]
+    pub(super) followers: Vec<u8>,
     /// Whether the last decoder takes an instruction that might fuse with a jump.
     pub last_decoder_fuses: bool,
     /// An instruction with more µops comes from microcode.

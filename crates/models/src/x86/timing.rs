@@ -6,7 +6,7 @@ use portwise_isa::{
     RegisterUse, Slot, x86,
 };
 
-use super::family::{End, Row};
+use super::family::{End, Row, mnemonic_name};
 use super::pattern::Shape;
 use super::{Domain, Fusion, MicroFusion, OutOfOrder, extensions};
 use crate::{Unsupported, Uop};
@@ -100,7 +100,8 @@ impl OutOfOrder {
         };
         // How long a repeated string instruction takes depends on its count.
         let repeats = opcode.repeat || opcode.repeat_not_equal;
-        let Some((family, row)) = self.families.find(&shape).filter(|_| !repeats) else {
+        let name = mnemonic_name(opcode.code.mnemonic());
+        let Some((family, row)) = self.families.find(&name, &shape).filter(|_| !repeats) else {
             let (instruction, cpu) = names();
             return Err(Unsupported::Instruction { instruction, cpu });
         };
@@ -113,7 +114,8 @@ impl OutOfOrder {
         };
         let load = effects.memory.iter().find(|each| each.reads);
         let store = effects.memory.iter().find(|each| each.writes);
-        let (decoded_slots, issued_slots) = self.slots(row, &shape, &effects);
+        let exception = self.decoding.find(&name, &shape).map_or(row, |(_, exception)| exception);
+        let (decoded_slots, issued_slots) = self.slots([row, exception], &shape, &effects);
         Ok(Timing {
             family: &family.name,
 differs: family.differs.as_deref(),
@@ -126,11 +128,11 @@ differs: family.differs.as_deref(),
             load_slack: load
                 .and_then(|load| load.operand)
                 .map_or(0, |at| ends.slack(Slot::Operand(at), None)),
-            store: store.map(|store| self.store(store, &shape)),
+            store: store.map(|store| self.store(store, &shape, row)),
             stack_change,
             decoded_slots,
             issued_slots,
-            followers: row.followers.or_else(|| self.followers(decoded_slots)),
+            followers: row.followers.or(exception.followers).or_else(|| self.followers(decoded_slots)),
             fusion: row
                 .fusion
                 .filter(|_| !shape.stores && !hinders_fusion(&shape)),
@@ -148,12 +150,9 @@ differs: family.differs.as_deref(),
         }
     }
 
-    fn store(&self, used: &MemoryUse, shape: &Shape) -> Access {
+    fn store(&self, used: &MemoryUse, shape: &Shape, row: &Row) -> Access {
         let width = width(used, shape);
-        let ports = match used.address.index {
-            Some(_) => self.wiring.indexed_store_address,
-            None => self.wiring.store_address,
-        };
+        let ports = if used.address.index.is_some() || row.has_full_address { self.wiring.indexed_store_address } else { self.wiring.store_address };
         Access {
             address: used.address.clone(),
             bytes: used.bytes,
@@ -167,7 +166,7 @@ differs: family.differs.as_deref(),
     }
 
     /// Fused µops as decoded and as issued.
-    fn slots(&self, row: &Row, shape: &Shape, effects: &Effects) -> (u8, u8) {
+    fn slots(&self, [row, exception]: [&Row; 2], shape: &Shape, effects: &Effects) -> (u8, u8) {
         let operation = row.uops.len() as u8;
         let rule = self.front_end.micro_fusion;
         if rule == MicroFusion::Always {
@@ -184,19 +183,18 @@ differs: family.differs.as_deref(),
             .any(|each| each.register.class == RegisterClass::Vector);
         // A fused µop has no room for an immediate beside a relative address or a vector operation.
         let is_crowded = shape.has_immediate() && (is_relative || is_vector);
-        let fuses_load = shape.loads && operation > 0 && !is_crowded && !row.is_unfused;
+        let fuses_load = shape.loads && operation > 0 && !is_crowded && !row.is_unfused && !exception.is_unfused;
         let fuses_store = shape.stores && !is_crowded;
         let pairs = u8::from(fuses_load) + u8::from(fuses_store);
-        let decoded = row.slots.unwrap_or((apart - pairs).max(1));
+        let decoded = row.slots.or(exception.slots).unwrap_or((apart - pairs).max(1));
         let is_updated =
             |uses: &[RegisterUse]| uses.iter().any(|each| each.slot == Slot::Operand(0));
-        let is_two_operand = shape.operands.len() == 2
-            && is_updated(&effects.reads)
-            && is_updated(&effects.writes)
-            && !row.unlaminates;
+        let is_two_operand = shape.operands.len() == 2 && is_updated(&effects.reads) && is_updated(&effects.writes);
+        let is_compare = shape.operands.len() == 2 && effects.writes.is_empty() && !shape.stores && !shape.has_immediate();
+        let unlaminates = row.unlaminates.or(exception.unlaminates).unwrap_or(!is_two_operand && !is_compare);
         let split = match rule {
             _ if !is_indexed => 0,
-            MicroFusion::IndexedTwoOperand => u8::from(fuses_load && !is_two_operand),
+            MicroFusion::IndexedTwoOperand => u8::from(fuses_load && unlaminates),
             _ => pairs,
         };
         (decoded, decoded + split)
@@ -204,8 +202,8 @@ differs: family.differs.as_deref(),
 
     fn followers(&self, decoded_slots: u8) -> Option<u8> {
         let front_end = &self.front_end;
-        let room = front_end.decode_width.saturating_sub(decoded_slots);
-        (decoded_slots > front_end.simple_decoder_uops).then_some(room.min(front_end.decoders - 1))
+        let beyond = decoded_slots.checked_sub(front_end.simple_decoder_uops)?.checked_sub(1)?;
+        Some(front_end.followers.get(usize::from(beyond)).copied().unwrap_or(0))
     }
 }
 

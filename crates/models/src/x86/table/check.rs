@@ -17,7 +17,9 @@ pub struct Check {
     pub forms: usize,
     /// Those that the model has a timing for.
     pub covered: usize,
-    /// Those of them that differ in µops, ports or a latency between registers.
+    /// Those of them that agree only with a bound, because the table has no exact figure.
+    pub within_bounds: usize,
+    /// Those that differ in µops, ports or a latency between registers.
     pub differences: Vec<Difference>,
     /// Those that differ only in issue slots or in how they are decoded.
     pub front_end_differences: Vec<Difference>,
@@ -37,6 +39,7 @@ pub struct Difference {
 
 pub fn check(model: &Model, table: &Table) -> Result<Check, TableError> {
     let judge = Judge::new(model, table)?;
+    let strict = Judge { is_lenient: false, ..judge };
     let mut check = Check { forms: table.entries.len(), ..Check::default() };
     for entry in &table.entries {
         let timed = Sample::of(entry).and_then(|sample| {
@@ -48,9 +51,12 @@ pub fn check(model: &Model, table: &Table) -> Result<Check, TableError> {
             continue;
         };
         check.covered += 1;
-        let (list, details) = match judge.back_end(entry, &sample, &timing) {
-            details if details.is_empty() => (&mut check.front_end_differences, judge.front_end(entry, &sample, &timing)),
-            details => (&mut check.differences, details),
+        let details = judge.back_end(entry, &sample, &timing);
+        let (list, details) = if details.is_empty() {
+            check.within_bounds += usize::from(!strict.back_end(entry, &sample, &timing).is_empty());
+            (&mut check.front_end_differences, judge.front_end(entry, &sample, &timing))
+        } else {
+            (&mut check.differences, details)
         };
         if !details.is_empty() {
             list.push(Difference {
@@ -69,6 +75,8 @@ pub(super) struct Judge<'a> {
     ports: &'a [String],
     /// The model's ports that the table knows of.
     pub observed: PortSet,
+    /// Whether figures that the table gives only as bounds are taken as such.
+    is_lenient: bool,
 }
 
 impl<'a> Judge<'a> {
@@ -77,7 +85,7 @@ impl<'a> Judge<'a> {
         let named = table.ports();
         let is_named = |port: &usize| named.contains(&model.ports()[*port]);
         let observed = (0..model.ports().len()).filter(is_named).fold(0, |set, port| set | 1 << port);
-        Ok(Self { core, ports: model.ports(), observed: PortSet(observed) })
+        Ok(Self { core, ports: model.ports(), observed: PortSet(observed), is_lenient: true })
     }
 
     /// AMD's counters count macro-ops, which are the model's slots.
@@ -110,15 +118,20 @@ impl<'a> Judge<'a> {
             theirs.sort();
             theirs
         });
-        if theirs.as_ref() != Some(&ours) {
+        // For microcode the table's ports often do not add up to its own count, and then say little.
+        let adds_up = |theirs: &Vec<PortSet>| theirs.len() as u32 == entry.uops || self.counts_slots();
+        let is_rough = self.is_lenient && !theirs.as_ref().is_none_or(adds_up);
+        if theirs.as_ref() != Some(&ours) && !is_rough {
             let spelt = theirs.map_or(entry.ports.clone(), |theirs| spell_uops(&theirs, self.ports));
             details.push(format!("{} against {spelt}", spell_uops(&ours, self.ports)));
         }
         for (from, to, measured) in register_latencies(entry, sample) {
             let modelled = self.latency(timing, from.1, to.1);
             // Between register files the table has only an upper bound, from a round trip.
-            let is_bound = from.1.class != to.1.class;
-            if modelled != measured && !(is_bound && modelled < measured) {
+            let is_below_bound = from.1.class != to.1.class && modelled < measured;
+            // Of a division it has the time for the easiest operands.
+            let is_above_least = entry.divider > 0 && modelled > measured;
+            if modelled != measured && !(self.is_lenient && (is_below_bound || is_above_least)) {
                 details.push(format!("latency {modelled} against {measured} from operand {} to {}", from.0 + 1, to.0 + 1));
             }
         }
@@ -134,7 +147,11 @@ impl<'a> Judge<'a> {
         match timing.inputs.iter().find(|input| is(input.place, from)) {
             _ if timing.is_move => 0,
             Some(input) => (i16::from(output.latency) - input.slack).max(0) as u32,
-            None => u32::from(from == to && to.class == RegisterClass::General && to.bytes < 4),
+            // A write to part of a register is merged into the rest.
+            None if from == to && to.class == RegisterClass::General && to.bytes < 4 => {
+                u32::from(to.offset == 0 || !self.core.renamer.renames_high_bytes)
+            }
+            None => 0,
         }
     }
 
