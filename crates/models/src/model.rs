@@ -127,7 +127,7 @@ impl Model {
     pub(crate) fn out_of_order(&self) -> Option<&x86::OutOfOrder> {
         match &self.core {
             Core::OutOfOrder(core) => Some(core),
-Core::InOrder(_) => None,
+            Core::InOrder(_) => None,
         }
     }
 

@@ -72,7 +72,11 @@ pub(crate) fn spell_uops(uops: &[PortSet], names: &[String]) -> String {
         (count, ports) => format!("{count}*{ports}"),
     };
     let terms: Vec<String> = uops.chunk_by(PartialEq::eq).map(term).collect();
-    if terms.is_empty() { "-".to_owned() } else { terms.join("+") }
+    if terms.is_empty() {
+        "-".to_owned()
+    } else {
+        terms.join("+")
+    }
 }
 
 /// Reads port sets and µop lists.

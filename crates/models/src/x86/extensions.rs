@@ -18,7 +18,10 @@ fn name(feature: CpuidFeature) -> Option<String> {
 /// The extensions that an instruction needs.
 pub(super) fn needed(code: Code) -> impl Iterator<Item = String> {
     // Compilers write `tzcnt` for any core, since those without it run it as `bsf`.
-    let features = code.cpuid_features().iter().filter(move |_| code.mnemonic() != Mnemonic::Tzcnt);
+    let features = code
+        .cpuid_features()
+        .iter()
+        .filter(move |_| code.mnemonic() != Mnemonic::Tzcnt);
     features.copied().filter_map(name)
 }
 

@@ -110,7 +110,7 @@ impl Families {
                 rows: rows.collect::<Result<_, _>>()?,
                 name: text.name,
                 domain: text.domain,
- differs: text.differs.filter(|reason| !reason.is_empty()),
+                differs: text.differs.filter(|reason| !reason.is_empty()),
             });
         }
         Ok(Self { all, by_mnemonic })
@@ -176,7 +176,11 @@ impl Row {
         // A row about decoding alone has no µops.
         let is_trait = |word: &&str| Self::default().add_trait(word).is_ok();
         let first = words.peek().ok_or(USAGE)?;
-        let uops = if is_trait(first) { Vec::new() } else { ports.uops(words.next().ok_or(USAGE)?)? };
+        let uops = if is_trait(first) {
+            Vec::new()
+        } else {
+            ports.uops(words.next().ok_or(USAGE)?)?
+        };
         let latency = words.next_if(|word| word.starts_with(|first: char| first.is_ascii_digit()));
         let conditions = conditions.split_whitespace().map(Condition::parse);
         let mut row = Self {
@@ -207,8 +211,8 @@ impl Row {
             (("waits", ""), "") => self.waits = true,
             (("unfused", ""), "") => self.is_unfused = true,
             (("unlaminates", ""), "") => self.unlaminates = Some(true),
-(("stays_fused", ""), "") => self.unlaminates = Some(false),
-(("full_address", ""), "") => self.has_full_address = true,
+            (("stays_fused", ""), "") => self.unlaminates = Some(false),
+            (("full_address", ""), "") => self.has_full_address = true,
             _ => return Err(format!("unknown trait `{word}`")),
         }
         Ok(())

@@ -40,8 +40,9 @@ impl Condition {
     pub fn parse(text: &str) -> Result<Self, String> {
         Ok(Self::Property(match text {
             "any" => |_| true,
-            "ymm" => |shape| shape.is_wide(),
+            "ymm" => |shape| shape.has_operand(words(&["y", "m256"])),
             "vex" => |shape| shape.opcode.code.encoding() != EncodingKind::Legacy,
+            "mmx" => |shape| shape.has_operand(words(&["mm"])),
             "load" => |shape| shape.loads,
             "store" => |shape| shape.stores,
             "register" => |shape| !shape.loads && !shape.stores,
@@ -102,9 +103,8 @@ impl Shape<'_> {
         self.operands.iter().any(is_immediate)
     }
 
-    fn is_wide(&self) -> bool {
-        let wide = words(&["y", "m256"]);
-        (0..self.operands.len()).any(|each| self.words(each) & wide != 0)
+    fn has_operand(&self, wanted: Words) -> bool {
+        (0..self.operands.len()).any(|each| self.words(each) & wanted != 0)
     }
 
     fn has_equal_sources(&self) -> bool {

@@ -114,11 +114,14 @@ impl OutOfOrder {
         };
         let load = effects.memory.iter().find(|each| each.reads);
         let store = effects.memory.iter().find(|each| each.writes);
-        let exception = self.decoding.find(&name, &shape).map_or(row, |(_, exception)| exception);
+        let exception = self
+            .decoding
+            .find(&name, &shape)
+            .map_or(row, |(_, exception)| exception);
         let (decoded_slots, issued_slots) = self.slots([row, exception], &shape, &effects);
         Ok(Timing {
             family: &family.name,
-differs: family.differs.as_deref(),
+            differs: family.differs.as_deref(),
             domain: family.domain,
             uops: row.uops.clone(),
             latency: row.latency,
@@ -132,7 +135,10 @@ differs: family.differs.as_deref(),
             stack_change,
             decoded_slots,
             issued_slots,
-            followers: row.followers.or(exception.followers).or_else(|| self.followers(decoded_slots)),
+            followers: row
+                .followers
+                .or(exception.followers)
+                .or_else(|| self.followers(decoded_slots)),
             fusion: row
                 .fusion
                 .filter(|_| !shape.stores && !hinders_fusion(&shape)),
@@ -152,7 +158,11 @@ differs: family.differs.as_deref(),
 
     fn store(&self, used: &MemoryUse, shape: &Shape, row: &Row) -> Access {
         let width = width(used, shape);
-        let ports = if used.address.index.is_some() || row.has_full_address { self.wiring.indexed_store_address } else { self.wiring.store_address };
+        let ports = if used.address.index.is_some() || row.has_full_address {
+            self.wiring.indexed_store_address
+        } else {
+            self.wiring.store_address
+        };
         Access {
             address: used.address.clone(),
             bytes: used.bytes,
@@ -183,15 +193,22 @@ differs: family.differs.as_deref(),
             .any(|each| each.register.class == RegisterClass::Vector);
         // A fused µop has no room for an immediate beside a relative address or a vector operation.
         let is_crowded = shape.has_immediate() && (is_relative || is_vector);
-        let fuses_load = shape.loads && operation > 0 && !is_crowded && !row.is_unfused && !exception.is_unfused;
+        let fuses_load =
+            shape.loads && operation > 0 && !is_crowded && !row.is_unfused && !exception.is_unfused;
         let fuses_store = shape.stores && !is_crowded;
         let pairs = u8::from(fuses_load) + u8::from(fuses_store);
-        let decoded = row.slots.or(exception.slots).unwrap_or((apart - pairs).max(1));
+        let decoded = row
+            .slots
+            .or(exception.slots)
+            .unwrap_or((apart - pairs).max(1));
         let is_updated =
             |uses: &[RegisterUse]| uses.iter().any(|each| each.slot == Slot::Operand(0));
-        let is_two_operand = shape.operands.len() == 2 && is_updated(&effects.reads) && is_updated(&effects.writes);
-        let is_compare = shape.operands.len() == 2 && effects.writes.is_empty() && !shape.stores && !shape.has_immediate();
-        let unlaminates = row.unlaminates.or(exception.unlaminates).unwrap_or(!is_two_operand && !is_compare);
+        let is_two_operand =
+            shape.operands.len() == 2 && is_updated(&effects.reads) && is_updated(&effects.writes);
+        let unlaminates = row
+            .unlaminates
+            .or(exception.unlaminates)
+            .unwrap_or(!is_two_operand);
         let split = match rule {
             _ if !is_indexed => 0,
             MicroFusion::IndexedTwoOperand => u8::from(fuses_load && unlaminates),
@@ -202,8 +219,16 @@ differs: family.differs.as_deref(),
 
     fn followers(&self, decoded_slots: u8) -> Option<u8> {
         let front_end = &self.front_end;
-        let beyond = decoded_slots.checked_sub(front_end.simple_decoder_uops)?.checked_sub(1)?;
-        Some(front_end.followers.get(usize::from(beyond)).copied().unwrap_or(0))
+        let beyond = decoded_slots
+            .checked_sub(front_end.simple_decoder_uops)?
+            .checked_sub(1)?;
+        Some(
+            front_end
+                .followers
+                .get(usize::from(beyond))
+                .copied()
+                .unwrap_or(0),
+        )
     }
 }
 

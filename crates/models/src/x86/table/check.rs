@@ -39,8 +39,14 @@ pub struct Difference {
 
 pub fn check(model: &Model, table: &Table) -> Result<Check, TableError> {
     let judge = Judge::new(model, table)?;
-    let strict = Judge { is_lenient: false, ..judge };
-    let mut check = Check { forms: table.entries.len(), ..Check::default() };
+    let strict = Judge {
+        is_lenient: false,
+        ..judge
+    };
+    let mut check = Check {
+        forms: table.entries.len(),
+        ..Check::default()
+    };
     for entry in &table.entries {
         let timed = Sample::of(entry).and_then(|sample| {
             let timing = judge.core.timing(model.name(), &sample.instruction).ok()?;
@@ -53,8 +59,12 @@ pub fn check(model: &Model, table: &Table) -> Result<Check, TableError> {
         check.covered += 1;
         let details = judge.back_end(entry, &sample, &timing);
         let (list, details) = if details.is_empty() {
-            check.within_bounds += usize::from(!strict.back_end(entry, &sample, &timing).is_empty());
-            (&mut check.front_end_differences, judge.front_end(entry, &sample, &timing))
+            check.within_bounds +=
+                usize::from(!strict.back_end(entry, &sample, &timing).is_empty());
+            (
+                &mut check.front_end_differences,
+                judge.front_end(entry, &sample, &timing),
+            )
         } else {
             (&mut check.differences, details)
         };
@@ -81,11 +91,20 @@ pub(super) struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     pub fn new(model: &'a Model, table: &Table) -> Result<Self, TableError> {
-        let core = model.out_of_order().ok_or_else(|| TableError::new("uops.info measures only x86 cores"))?;
+        let core = model
+            .out_of_order()
+            .ok_or_else(|| TableError::new("uops.info measures only x86 cores"))?;
         let named = table.ports();
         let is_named = |port: &usize| named.contains(&model.ports()[*port]);
-        let observed = (0..model.ports().len()).filter(is_named).fold(0, |set, port| set | 1 << port);
-        Ok(Self { core, ports: model.ports(), observed: PortSet(observed), is_lenient: true })
+        let observed = (0..model.ports().len())
+            .filter(is_named)
+            .fold(0, |set, port| set | 1 << port);
+        Ok(Self {
+            core,
+            ports: model.ports(),
+            observed: PortSet(observed),
+            is_lenient: true,
+        })
     }
 
     /// AMD's counters count macro-ops, which are the model's slots.
@@ -95,19 +114,45 @@ impl<'a> Judge<'a> {
 
     /// The entry's µops, in the model's ports.
     pub fn measured_ports(&self, entry: &Entry) -> Option<Vec<PortSet>> {
-        let names = PortNames { ports: self.ports, groups: &BTreeMap::new() };
-        let uops = names.uops(if entry.ports.is_empty() { "-" } else { &entry.ports }).ok()?;
+        let names = PortNames {
+            ports: self.ports,
+            groups: &BTreeMap::new(),
+        };
+        let uops = names
+            .uops(if entry.ports.is_empty() {
+                "-"
+            } else {
+                &entry.ports
+            })
+            .ok()?;
         Some(uops.iter().map(|uop| uop.ports).collect())
     }
 
     pub fn back_end(&self, entry: &Entry, sample: &Sample, timing: &Timing) -> Vec<String> {
         let wiring = &self.core.wiring;
-        let accesses = timing.load.iter().chain(&timing.store).flat_map(|access| &access.uops);
+        let accesses = timing
+            .load
+            .iter()
+            .chain(&timing.store)
+            .flat_map(|access| &access.uops);
         let operation = timing.uops.iter().filter(|_| !timing.is_move);
         // The table lists conditional jumps as taken.
         let is_taken = sample.code.is_jcc_short_or_near();
-        let mut ours: Vec<PortSet> = operation.chain(accesses).map(|uop| if is_taken { wiring.taken_branch } else { uop.ports }).collect();
-        let count = if self.counts_slots() { timing.issued_slots.into() } else { ours.len() as u32 };
+        let mut ours: Vec<PortSet> = operation
+            .chain(accesses)
+            .map(|uop| {
+                if is_taken {
+                    wiring.taken_branch
+                } else {
+                    uop.ports
+                }
+            })
+            .collect();
+        let count = if self.counts_slots() {
+            timing.issued_slots.into()
+        } else {
+            ours.len() as u32
+        };
         let mut details = Vec::new();
         if count != entry.uops {
             details.push(format!("{count} µops against {}", entry.uops));
@@ -119,10 +164,13 @@ impl<'a> Judge<'a> {
             theirs
         });
         // For microcode the table's ports often do not add up to its own count, and then say little.
-        let adds_up = |theirs: &Vec<PortSet>| theirs.len() as u32 == entry.uops || self.counts_slots();
+        let adds_up =
+            |theirs: &Vec<PortSet>| theirs.len() as u32 == entry.uops || self.counts_slots();
         let is_rough = self.is_lenient && !theirs.as_ref().is_none_or(adds_up);
         if theirs.as_ref() != Some(&ours) && !is_rough {
-            let spelt = theirs.map_or(entry.ports.clone(), |theirs| spell_uops(&theirs, self.ports));
+            let spelt = theirs.map_or(entry.ports.clone(), |theirs| {
+                spell_uops(&theirs, self.ports)
+            });
             details.push(format!("{} against {spelt}", spell_uops(&ours, self.ports)));
         }
         for (from, to, measured) in register_latencies(entry, sample) {
@@ -132,7 +180,11 @@ impl<'a> Judge<'a> {
             // Of a division it has the time for the easiest operands.
             let is_above_least = entry.divider > 0 && modelled > measured;
             if modelled != measured && !(self.is_lenient && (is_below_bound || is_above_least)) {
-                details.push(format!("latency {modelled} against {measured} from operand {} to {}", from.0 + 1, to.0 + 1));
+                details.push(format!(
+                    "latency {modelled} against {measured} from operand {} to {}",
+                    from.0 + 1,
+                    to.0 + 1
+                ));
             }
         }
         details
@@ -164,15 +216,26 @@ impl<'a> Judge<'a> {
         if let Some(measured) = entry.slots.filter(|&measured| measured != slots) {
             details.push(format!("{slots} slots against {measured}"));
         } else if timing.load.is_some() || timing.store.is_some() {
-            let indexed = self.core.timing("", &sample.indexed()).map_or(slots, |timing| timing.issued_slots.into());
+            let indexed = self
+                .core
+                .timing("", &sample.indexed())
+                .map_or(slots, |timing| timing.issued_slots.into());
             let measured = entry.indexed_slots.unwrap_or(slots);
             if indexed != measured {
                 details.push(format!("{indexed} slots against {measured} with an index"));
             }
         }
         if timing.followers != entry.followers {
-            let spell = |followers: Option<u8>| followers.map_or("any decoder".to_owned(), |count| format!("the first decoder with {count} more"));
-            details.push(format!("{} against {}", spell(timing.followers), spell(entry.followers)));
+            let spell = |followers: Option<u8>| {
+                followers.map_or("any decoder".to_owned(), |count| {
+                    format!("the first decoder with {count} more")
+                })
+            };
+            details.push(format!(
+                "{} against {}",
+                spell(timing.followers),
+                spell(entry.followers)
+            ));
         }
         details
     }
@@ -181,7 +244,13 @@ impl<'a> Judge<'a> {
 /// An operand's position in the table, and its register.
 pub(super) type End = (usize, Register);
 
-pub(super) fn register_latencies<'a>(entry: &'a Entry, sample: &'a Sample) -> impl Iterator<Item = (End, End, u32)> {
+pub(super) fn register_latencies<'a>(
+    entry: &'a Entry,
+    sample: &'a Sample,
+) -> impl Iterator<Item = (End, End, u32)> {
     let end = |position: usize| Some((position, (*sample.registers.get(position)?)?));
-    entry.latencies.iter().filter_map(move |&(from, to, cycles)| Some((end(from)?, end(to)?, cycles)))
+    entry
+        .latencies
+        .iter()
+        .filter_map(move |&(from, to, cycles)| Some((end(from)?, end(to)?, cycles)))
 }

@@ -17,9 +17,16 @@ use crate::{Model, PortSet};
 /// The text of a model called `name`. `base` is the name or path of the model whose pipeline it has.
 pub fn import(table: &Table, name: &str, base: &str) -> Result<String, TableError> {
     let base_model = Model::load(base).map_err(TableError::new)?;
-    let samples: Vec<(&Entry, Sample)> = table.entries.iter().filter_map(|entry| Some((entry, Sample::of(entry)?))).collect();
+    let samples: Vec<(&Entry, Sample)> = table
+        .entries
+        .iter()
+        .filter_map(|entry| Some((entry, Sample::of(entry)?)))
+        .collect();
     let mut text = heading(table, name, base, &base_model, &samples)?;
-    let load = |text: &str| Model::parse(name, text).map_err(|error| TableError::new(format!("the imported model is not valid: {error}")));
+    let load = |text: &str| {
+        Model::parse(name, text)
+            .map_err(|error| TableError::new(format!("the imported model is not valid: {error}")))
+    };
     text += &memory(&load(&text)?, table)?;
     let model = load(&text)?;
     let judge = Judge::new(&model, table)?;
@@ -27,10 +34,16 @@ pub fn import(table: &Table, name: &str, base: &str) -> Result<String, TableErro
     let mut families: BTreeMap<(bool, String), Family> = BTreeMap::new();
     for (entry, sample) in &samples {
         let mnemonic = mnemonic_name(sample.code.mnemonic());
-        let family = families.entry((mnemonic.starts_with('v'), mnemonic)).or_default();
+        let family = families
+            .entry((mnemonic.starts_with('v'), mnemonic))
+            .or_default();
         family.add(&judge, &model, entry, sample);
     }
-    let is_changed = |mnemonic: &str| families.get(&(false, mnemonic.to_owned())).is_some_and(|family| family.differs);
+    let is_changed = |mnemonic: &str| {
+        families
+            .get(&(false, mnemonic.to_owned()))
+            .is_some_and(|family| family.differs)
+    };
     for ((_, mnemonic), family) in &families {
         if family.differs || mnemonic.strip_prefix('v').is_some_and(is_changed) {
             text += &family.text(&table.architecture, mnemonic);
@@ -40,24 +53,60 @@ pub fn import(table: &Table, name: &str, base: &str) -> Result<String, TableErro
     Ok(text)
 }
 
-fn heading(table: &Table, name: &str, base: &str, model: &Model, samples: &[(&Entry, Sample)]) -> Result<String, TableError> {
+fn heading(
+    table: &Table,
+    name: &str,
+    base: &str,
+    model: &Model,
+    samples: &[(&Entry, Sample)],
+) -> Result<String, TableError> {
     let judge = Judge::new(model, table)?;
     if judge.observed.is_empty() && !table.ports().is_empty() {
-        return Err(TableError::new(format!("{} shares no port with {}: choose a base from the same vendor", table.architecture, model.name())));
+        return Err(TableError::new(format!(
+            "{} shares no port with {}: choose a base from the same vendor",
+            table.architecture,
+            model.name()
+        )));
     }
     let mut ports = model.ports().to_vec();
-    ports.extend(table.ports().into_iter().filter(|port| !model.ports().contains(port)));
-    let mut needed: Vec<String> = samples.iter().flat_map(|(_, sample)| extensions::needed(sample.code)).collect();
+    ports.extend(
+        table
+            .ports()
+            .into_iter()
+            .filter(|port| !model.ports().contains(port)),
+    );
+    let mut needed: Vec<String> = samples
+        .iter()
+        .flat_map(|(_, sample)| extensions::needed(sample.code))
+        .collect();
     needed.sort();
     needed.dedup();
     let quoted = |text: &str| Value::from(text).to_string();
-    let description = format!("{} from uops.info, on the pipeline of {}", table.architecture, model.name());
-    let mut text = format!("# Made by `portwise model import`. The pipeline's parameters are the base's.\nversion = {VERSION}\n");
-    for (key, value) in [("name", name), ("description", &description), ("base", base), ("ports", &ports.join(" ")), ("extensions", &needed.join(" "))] {
+    let description = format!(
+        "{} from uops.info, on the pipeline of {}",
+        table.architecture,
+        model.name()
+    );
+    let mut text = format!(
+        "# Made by `portwise model import`. The pipeline's parameters are the base's.\nversion = {VERSION}\n"
+    );
+    for (key, value) in [
+        ("name", name),
+        ("description", &description),
+        ("base", base),
+        ("ports", &ports.join(" ")),
+        ("extensions", &needed.join(" ")),
+    ] {
         text += &format!("{key} = {}\n", quoted(value));
     }
-    if let ([(_, entries)], true) = (&judge.core.wiring.schedulers[..], ports.len() > model.ports().len()) {
-        text += &format!("back_end.schedulers = [{{ ports = {}, entries = {entries} }}]\n", quoted(&ports.join("|")));
+    if let ([(_, entries)], true) = (
+        &judge.core.wiring.schedulers[..],
+        ports.len() > model.ports().len(),
+    ) {
+        text += &format!(
+            "back_end.schedulers = [{{ ports = {}, entries = {entries} }}]\n",
+            quoted(&ports.join("|"))
+        );
     }
     Ok(text)
 }
@@ -66,21 +115,36 @@ fn heading(table: &Table, name: &str, base: &str, model: &Model, samples: &[(&En
 fn memory(model: &Model, table: &Table) -> Result<String, TableError> {
     let judge = Judge::new(model, table)?;
     let wiring = &judge.core.wiring;
-    let ports = |form: &str| judge.measured_ports(table.entries.iter().find(|entry| entry.form == form)?).unwrap_or_default().into();
+    let ports = |form: &str| {
+        judge
+            .measured_ports(table.entries.iter().find(|entry| entry.form == form)?)
+            .unwrap_or_default()
+            .into()
+    };
     let spell = |set: PortSet| Value::from(set.spelling(model.ports())).to_string();
-    let (load, store): (Option<Vec<PortSet>>, Option<Vec<PortSet>>) = (ports("MOV (R64, M64)"), ports("MOV (M64, R64)"));
+    let (load, store): (Option<Vec<PortSet>>, Option<Vec<PortSet>>) =
+        (ports("MOV (R64, M64)"), ports("MOV (M64, R64)"));
     let mut text = String::new();
-    if let Some(&[load]) = load.as_deref() && load != wiring.load[0].ports {
+    if let Some(&[load]) = load.as_deref()
+        && load != wiring.load[0].ports
+    {
         text += &format!("memory.load = [{0}, {0}, {0}]\n", spell(load));
     }
     if let Some(&[first, second]) = store.as_deref() {
         let old_data = wiring.store_data[0][0].ports;
-        let (data, address) = if old_data.is_within(first) { (first, second) } else { (second, first) };
+        let (data, address) = if old_data.is_within(first) {
+            (first, second)
+        } else {
+            (second, first)
+        };
         if data != old_data {
             text += &format!("memory.store_data = [{0}, {0}, {0}]\n", spell(data));
         }
         if address != wiring.store_address {
-            text += &format!("memory.store_address = {0}\nmemory.indexed_store_address = {0}\n", spell(address));
+            text += &format!(
+                "memory.store_address = {0}\nmemory.indexed_store_address = {0}\n",
+                spell(address)
+            );
         }
     }
     Ok(text)
@@ -99,14 +163,22 @@ struct Family {
 impl Family {
     fn add(&mut self, judge: &Judge, model: &Model, entry: &Entry, sample: &Sample) {
         let old = judge.core.timing("", &sample.instruction).ok();
-        let agrees = |old: &Timing| judge.back_end(entry, sample, old).is_empty() && entry.slots.is_none_or(|slots| slots == u32::from(old.issued_slots) || judge.counts_slots());
+        let agrees = |old: &Timing| {
+            judge.back_end(entry, sample, old).is_empty()
+                && entry.slots.is_none_or(|slots| {
+                    slots == u32::from(old.issued_slots) || judge.counts_slots()
+                })
+        };
         let Some(timing) = row(judge, model, entry, sample, old.as_ref()) else {
             return;
         };
         self.differs |= !old.as_ref().is_some_and(agrees);
         self.domain = old.map_or(self.domain, |old| old.domain);
         if entry.is_idiom {
-            self.rows.push((format!("same {}", sample.conditions), "- independent".to_owned()));
+            self.rows.push((
+                format!("same {}", sample.conditions),
+                "- independent".to_owned(),
+            ));
         }
         self.rows.push((sample.conditions.clone(), timing));
     }
@@ -116,31 +188,77 @@ impl Family {
         // The first row that matches wins, so the narrowest go first.
         let narrowness = |conditions: &str| {
             let words = conditions.split([' ', ',']);
-            words.filter(|word| ["same", "lock", "relative", "scaled", "three_parts", "h", "cl", "acc", "0", "1"].contains(word)).count()
+            words
+                .filter(|word| {
+                    [
+                        "same",
+                        "lock",
+                        "relative",
+                        "scaled",
+                        "three_parts",
+                        "h",
+                        "cl",
+                        "acc",
+                        "0",
+                        "1",
+                    ]
+                    .contains(word)
+                })
+                .count()
         };
-        rows.sort_by_cached_key(|(conditions, _)| (usize::MAX - narrowness(conditions), conditions.clone()));
+        rows.sort_by_cached_key(|(conditions, _)| {
+            (usize::MAX - narrowness(conditions), conditions.clone())
+        });
         rows.dedup_by(|a, b| a.0 == b.0);
-        let width = rows.iter().map(|(conditions, _)| conditions.len()).max().unwrap_or(0);
-        let rows: String = rows.iter().map(|(conditions, timing)| format!("{conditions:width$} : {timing}\n")).collect();
+        let width = rows
+            .iter()
+            .map(|(conditions, _)| conditions.len())
+            .max()
+            .unwrap_or(0);
+        let rows: String = rows
+            .iter()
+            .map(|(conditions, timing)| format!("{conditions:width$} : {timing}\n"))
+            .collect();
         let name = Value::from(format!("{mnemonic} on {architecture}"));
         let domain = format!("{:?}", self.domain).to_ascii_lowercase();
-        format!("\n[[family]]\nname = {name}\ninstructions = \"{mnemonic}\"\ndomain = \"{domain}\"\ntiming = \"\"\"\n{rows}\"\"\"\n")
+        format!(
+            "\n[[family]]\nname = {name}\ninstructions = \"{mnemonic}\"\ndomain = \"{domain}\"\ntiming = \"\"\"\n{rows}\"\"\"\n"
+        )
     }
 }
 
 /// What follows a row's colon. None for a form with more µops than a model can hold.
-fn row(judge: &Judge, model: &Model, entry: &Entry, sample: &Sample, old: Option<&Timing>) -> Option<String> {
+fn row(
+    judge: &Judge,
+    model: &Model,
+    entry: &Entry,
+    sample: &Sample,
+    old: Option<&Timing>,
+) -> Option<String> {
     let uops = operation(judge, entry, sample, old)?;
-    let slots = if judge.counts_slots() { Some(entry.uops) } else { entry.slots };
+    let slots = if judge.counts_slots() {
+        Some(entry.uops)
+    } else {
+        entry.slots
+    };
     if slots.is_some_and(|slots| slots as usize > MOST_UOPS) {
         return None;
     }
     let latencies: Vec<(End, End, u32)> = register_latencies(entry, sample).collect();
     let mut words = vec![spell_uops(&uops, model.ports())];
     if entry.divider > 0 && !uops.is_empty() {
-        let divider = uops.iter().enumerate().min_by_key(|(_, ports)| (ports.len(), **ports))?.0;
+        let divider = uops
+            .iter()
+            .enumerate()
+            .min_by_key(|(_, ports)| (ports.len(), **ports))?
+            .0;
         let others = [&uops[..divider], &uops[divider + 1..]].concat();
-        words[0] = format!("{}:{}+{}", uops[divider].spelling(model.ports()), entry.divider, spell_uops(&others, model.ports()));
+        words[0] = format!(
+            "{}:{}+{}",
+            uops[divider].spelling(model.ports()),
+            entry.divider,
+            spell_uops(&others, model.ports())
+        );
     }
     if old.is_some_and(|old| old.is_move) && latencies.iter().all(|&(.., cycles)| cycles == 0) {
         let kept: Vec<PortSet> = old?.uops.iter().map(|uop| uop.ports).collect();
@@ -148,32 +266,56 @@ fn row(judge: &Judge, model: &Model, entry: &Entry, sample: &Sample, old: Option
     }
     words.extend(latency_words(judge, entry, sample, old, &latencies));
     words.extend(slots.map(|slots| format!("slots={}", slots.max(1))));
-    words.extend(entry.followers.filter(|_| !judge.counts_slots()).map(|count| format!("followers={count}")));
-    words.extend(match entry.fusing_jumps {
-        0 => old.and_then(|old| old.fusion).filter(|_| judge.counts_slots()).map(|_| "fuses=all"),
-        1..=6 => Some("fuses=signed"),
-        7..=10 => Some("fuses=comparisons"),
-        _ => Some("fuses=all"),
-    }.map(str::to_owned));
+    words.extend(
+        entry
+            .followers
+            .filter(|_| !judge.counts_slots())
+            .map(|count| format!("followers={count}")),
+    );
+    words.extend(
+        match entry.fusing_jumps {
+            0 => old
+                .and_then(|old| old.fusion)
+                .filter(|_| judge.counts_slots())
+                .map(|_| "fuses=all"),
+            1..=6 => Some("fuses=signed"),
+            7..=10 => Some("fuses=comparisons"),
+            _ => Some("fuses=all"),
+        }
+        .map(str::to_owned),
+    );
     Some(words.join(" "))
 }
 
 /// The measured µops without those that the memory operands imply.
-fn operation(judge: &Judge, entry: &Entry, sample: &Sample, old: Option<&Timing>) -> Option<Vec<PortSet>> {
+fn operation(
+    judge: &Judge,
+    entry: &Entry,
+    sample: &Sample,
+    old: Option<&Timing>,
+) -> Option<Vec<PortSet>> {
     let wiring = &judge.core.wiring;
     let mut uops = judge.measured_ports(entry)?;
     if sample.code.is_jcc_short_or_near() {
         return Some(vec![wiring.untaken_branch]);
     }
     let accesses = sample.instruction.effects().memory;
-    let is_vector = sample.registers.iter().flatten().any(|each| each.class != RegisterClass::General);
+    let is_vector = sample
+        .registers
+        .iter()
+        .flatten()
+        .any(|each| each.class != RegisterClass::General);
     let mut implied = Vec::new();
     if accesses.iter().any(|each| each.reads) {
         implied.push(wiring.load[usize::from(is_vector)].ports);
     }
     if accesses.iter().any(|each| each.writes) {
         implied.push(wiring.store_address);
-        implied.extend(wiring.store_data[usize::from(is_vector)].iter().map(|uop| uop.ports));
+        implied.extend(
+            wiring.store_data[usize::from(is_vector)]
+                .iter()
+                .map(|uop| uop.ports),
+        );
     }
     for ports in implied {
         if let Some(position) = uops.iter().position(|each| each.is_within(ports)) {
@@ -182,7 +324,12 @@ fn operation(judge: &Judge, entry: &Entry, sample: &Sample, old: Option<&Timing>
     }
     // Where the table cannot see some ports, the base says what runs there.
     match old {
-        Some(old) => uops.extend(old.uops.iter().map(|uop| uop.ports).filter(|ports| ports.0 & judge.observed.0 == 0)),
+        Some(old) => uops.extend(
+            old.uops
+                .iter()
+                .map(|uop| uop.ports)
+                .filter(|ports| ports.0 & judge.observed.0 == 0),
+        ),
         None if uops.is_empty() && judge.counts_slots() => uops.push(wiring.alu),
         None => {}
     }
@@ -190,24 +337,65 @@ fn operation(judge: &Judge, entry: &Entry, sample: &Sample, old: Option<&Timing>
 }
 
 /// The slowest path to the first result is the row's latency; other paths are stated against it.
-fn latency_words(judge: &Judge, entry: &Entry, sample: &Sample, old: Option<&Timing>, latencies: &[(End, End, u32)]) -> Vec<String> {
-    let name = |(position, register): End| match sample.instruction.effects().reads.iter().chain(&sample.instruction.effects().writes).find(|used| used.register.overlaps(register))?.slot {
+fn latency_words(
+    judge: &Judge,
+    entry: &Entry,
+    sample: &Sample,
+    old: Option<&Timing>,
+    latencies: &[(End, End, u32)],
+) -> Vec<String> {
+    let name = |(position, register): End| match sample
+        .instruction
+        .effects()
+        .reads
+        .iter()
+        .chain(&sample.instruction.effects().writes)
+        .find(|used| used.register.overlaps(register))?
+        .slot
+    {
         portwise_isa::Slot::Implicit => implicit_name(register),
         _ => Some((position + 1).to_string()),
     };
-    let Some(&(slowest, result, latency)) = latencies.iter().min_by_key(|(_, to, cycles)| (to.0, u32::MAX - cycles)) else {
-        let load = old.and_then(|old| old.load.as_ref()).map_or(0, |load| judge.core.memory.load_latency[load.width]);
-        let measured = entry.address_latency.filter(|_| old.is_none_or(|old| old.store.is_none())).map(|cycles| cycles.saturating_sub(load.into()));
-        return Vec::from_iter(measured.or(old.map(|old| old.latency.into())).map(|cycles| cycles.min(255).to_string()));
+    let Some(&(slowest, result, latency)) = latencies
+        .iter()
+        .min_by_key(|(_, to, cycles)| (to.0, u32::MAX - cycles))
+    else {
+        let load = old
+            .and_then(|old| old.load.as_ref())
+            .map_or(0, |load| judge.core.memory.load_latency[load.width]);
+        let measured = entry
+            .address_latency
+            .filter(|_| old.is_none_or(|old| old.store.is_none()))
+            .map(|cycles| cycles.saturating_sub(load.into()));
+        return Vec::from_iter(
+            measured
+                .or(old.map(|old| old.latency.into()))
+                .map(|cycles| cycles.min(255).to_string()),
+        );
     };
     let mut words = vec![latency.min(255).to_string()];
     for &(from, to, cycles) in latencies.iter().filter(|&&(.., cycles)| cycles != latency) {
-        let stated = if to == result { name(from).map(|from| ("from", from)) } else { name(to).filter(|_| from == slowest).map(|to| ("to", to)) };
+        let stated = if to == result {
+            name(from).map(|from| ("from", from))
+        } else {
+            name(to).filter(|_| from == slowest).map(|to| ("to", to))
+        };
         words.extend(stated.map(|(side, end)| format!("{side}.{end}={}", cycles.min(255))));
     }
-    let is_read = |old: &Timing| old.inputs.iter().any(|input| input.place == Place::Register(result.1));
-    let feeds_itself = latencies.iter().any(|&(from, to, cycles)| from == result && to == result && cycles > 0);
-    let is_plain_write = !sample.instruction.effects().reads.iter().any(|used| used.register.overlaps(result.1));
+    let is_read = |old: &Timing| {
+        old.inputs
+            .iter()
+            .any(|input| input.place == Place::Register(result.1))
+    };
+    let feeds_itself = latencies
+        .iter()
+        .any(|&(from, to, cycles)| from == result && to == result && cycles > 0);
+    let is_plain_write = !sample
+        .instruction
+        .effects()
+        .reads
+        .iter()
+        .any(|used| used.register.overlaps(result.1));
     if feeds_itself && is_plain_write && (result.1.bytes >= 4 || old.is_some_and(is_read)) {
         words.push("waits".to_owned());
     }
@@ -215,6 +403,10 @@ fn latency_words(judge: &Judge, entry: &Entry, sample: &Sample, old: Option<&Tim
 }
 
 fn implicit_name(register: Register) -> Option<String> {
-    let number = register.number().filter(|_| register.class == RegisterClass::General)?;
-    family::End::IMPLICIT.get(usize::from(number)).map(|name| (*name).to_owned())
+    let number = register
+        .number()
+        .filter(|_| register.class == RegisterClass::General)?;
+    family::End::IMPLICIT
+        .get(usize::from(number))
+        .map(|name| (*name).to_owned())
 }

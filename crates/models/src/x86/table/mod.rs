@@ -30,6 +30,7 @@ struct Entry {
     form: String,
     /// For each operand, hidden ones included, whether it is a register.
     is_register: Vec<bool>,
+    is_read: Vec<bool>,
     uops: u32,
     slots: Option<u32>,
     indexed_slots: Option<u32>,
@@ -57,7 +58,10 @@ pub struct TableError {
 
 impl TableError {
     fn new(cause: impl ToString) -> Self {
-        Self { line: None, cause: cause.to_string() }
+        Self {
+            line: None,
+            cause: cause.to_string(),
+        }
     }
 }
 
@@ -67,16 +71,27 @@ impl Table {
     pub fn read(path: &Path, names: &[&str]) -> Result<Self, TableError> {
         let unreadable = |error| TableError::new(format!("cannot read the table: {error}"));
         let mut reader = BufReader::new(File::open(path).map_err(unreadable)?);
-        if reader.fill_buf().map_err(unreadable)?.starts_with("\u{feff}".as_bytes()) {
+        if reader
+            .fill_buf()
+            .map_err(unreadable)?
+            .starts_with("\u{feff}".as_bytes())
+        {
             reader.consume("\u{feff}".len());
         }
-        match reader.fill_buf().map_err(unreadable)?.trim_ascii_start().first() {
+        match reader
+            .fill_buf()
+            .map_err(unreadable)?
+            .trim_ascii_start()
+            .first()
+        {
             Some(b'<') => xml::read(reader, names),
             Some(b'{') => Ok(Self {
                 architecture: names.first().copied().unwrap_or_default().to_owned(),
                 entries: json::read(reader)?,
             }),
-            _ => Err(TableError::new("this is neither uops.info's XML nor JSON lines, in UTF-8")),
+            _ => Err(TableError::new(
+                "this is neither uops.info's XML nor JSON lines, in UTF-8",
+            )),
         }
     }
 
@@ -85,7 +100,10 @@ impl Table {
         let mut names = std::collections::BTreeSet::new();
         for term in self.entries.iter().flat_map(|entry| entry.ports.split('+')) {
             let set = term.rsplit('*').next().unwrap_or(term);
-            let (stem, ports) = set.split_at(set.find(|each: char| each.is_ascii_digit()).unwrap_or(set.len()));
+            let (stem, ports) = set.split_at(
+                set.find(|each: char| each.is_ascii_digit())
+                    .unwrap_or(set.len()),
+            );
             names.extend(ports.chars().map(|port| format!("{stem}{port}")));
         }
         names.into_iter().collect()

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use iced_x86::{Code, EncodingKind, OpCodeOperandKind as Kind};
-use portwise_isa::{Address, Instruction, Opcode, Operand, Register, RegisterClass, Slot, Symbol, Target, x86};
+use portwise_isa::{
+    Address, Instruction, Opcode, Operand, Register, RegisterClass, Slot, Symbol, Target, x86,
+};
 
 use super::Entry;
 use crate::x86::family::mnemonic_name;
@@ -14,7 +16,10 @@ static CODES: LazyLock<HashMap<String, Vec<Code>>> = LazyLock::new(|| {
     for code in Code::values() {
         let is_classic = matches!(code.encoding(), EncodingKind::Legacy | EncodingKind::VEX);
         if is_classic && code.op_code().is_instruction() && code.op_code().mode64() {
-            codes.entry(mnemonic_name(code.mnemonic())).or_default().push(code);
+            codes
+                .entry(mnemonic_name(code.mnemonic()))
+                .or_default()
+                .push(code);
         }
     }
     codes
@@ -33,10 +38,17 @@ impl Sample {
     /// None for the forms of AVX-512, of system registers, and of repeated string instructions.
     pub fn of(entry: &Entry) -> Option<Self> {
         let (name, list) = entry.form.split_once(' ').unwrap_or((&entry.form, ""));
-        let mut tokens: Vec<&str> = list.trim_matches(['(', ')']).split(", ").filter(|each| !each.is_empty()).collect();
+        let mut tokens: Vec<&str> = list
+            .trim_matches(['(', ')'])
+            .split(", ")
+            .filter(|each| !each.is_empty())
+            .collect();
         let (mnemonic, suffixes) = name.split_once('_').unwrap_or((name, ""));
         let suffixes: Vec<&str> = suffixes.split('_').collect();
-        if suffixes.iter().any(|each| each.starts_with("REP") || ["EVEX", "FAR", "W"].contains(each)) {
+        if suffixes
+            .iter()
+            .any(|each| each.starts_with("REP") || ["EVEX", "FAR", "W"].contains(each))
+        {
             return None;
         }
         let named = tokens.len();
@@ -47,12 +59,19 @@ impl Sample {
             let kinds = code.op_code().op_kinds();
             (kinds.len() == tokens.len() && suits_long_mode(code)).then_some(())?;
             let each = (0..).zip(kinds.iter().zip(&tokens));
-            let pairs = each.map(|(position, (&kind, token))| operand(code, kind, token, position, &suffixes));
+            let pairs = each
+                .map(|(position, (&kind, token))| operand(code, kind, token, position, &suffixes));
             let (operands, words): (Vec<Operand>, Vec<String>) = pairs.collect::<Option<_>>()?;
             Some((code, operands, words))
         })?;
         let lock = suffixes.contains(&"LOCK");
-        let instruction = Instruction::new(Opcode::X86(x86::Opcode { lock, ..code.into() }), operands);
+        let instruction = Instruction::new(
+            Opcode::X86(x86::Opcode {
+                lock,
+                ..code.into()
+            }),
+            operands,
+        );
         Some(Self {
             conditions: conditions(&instruction, &words, lock),
             registers: registers(entry, &instruction, named),
@@ -76,16 +95,28 @@ impl Sample {
 /// Leaves out the 16-bit twins of branches, and pushes of an immediate in 16 bits.
 fn suits_long_mode(code: Code) -> bool {
     let form = code.op_code();
-    let has_register = form.op_kinds().iter().any(|kind| format!("{kind:?}").starts_with("r16"));
+    let has_register = form
+        .op_kinds()
+        .iter()
+        .any(|kind| format!("{kind:?}").starts_with("r16"));
     !(form.default_op_size64() && form.operand_size() == 16) || has_register
 }
 
 /// The decoder's spelling of a mnemonic.
 fn our_name(mnemonic: &str) -> String {
-    const CONDITIONS: [(&str, &str); 6] = [("z", "e"), ("nz", "ne"), ("nb", "ae"), ("nbe", "a"), ("nl", "ge"), ("nle", "g")];
+    const CONDITIONS: [(&str, &str); 6] = [
+        ("z", "e"),
+        ("nz", "ne"),
+        ("nb", "ae"),
+        ("nbe", "a"),
+        ("nl", "ge"),
+        ("nle", "g"),
+    ];
     let name = mnemonic.to_ascii_lowercase();
     let respelt = ["j", "set", "cmov"].iter().find_map(|stem| {
-        let (_, ours) = CONDITIONS.iter().find(|(theirs, _)| name.strip_prefix(stem) == Some(theirs))?;
+        let (_, ours) = CONDITIONS
+            .iter()
+            .find(|(theirs, _)| name.strip_prefix(stem) == Some(theirs))?;
         Some(format!("{stem}{ours}"))
     });
     respelt.unwrap_or(name)
@@ -95,7 +126,13 @@ const BASE: Register = Register::general(14, 8);
 const INDEX: Register = Register::general(15, 8);
 
 /// The operand for a token if `kind` takes it, with the word that rows use for it.
-fn operand(code: Code, kind: Kind, token: &str, position: u8, suffixes: &[&str]) -> Option<(Operand, String)> {
+fn operand(
+    code: Code,
+    kind: Kind,
+    token: &str,
+    position: u8,
+    suffixes: &[&str],
+) -> Option<(Operand, String)> {
     let kind = format!("{kind:?}");
     let general = |bytes| Register::general(8 + position, bytes).into();
     let vector = |bytes| Register::vector(1 + position, bytes).into();
@@ -103,7 +140,11 @@ fn operand(code: Code, kind: Kind, token: &str, position: u8, suffixes: &[&str])
     let lower = token.to_ascii_lowercase();
     let (operand, word, fits) = match token {
         "R8l" => (general(1), "r8", kind.starts_with("r8_")),
-        "R8h" => (Register::general(2 + position, 1).view(1, 1).into(), "h", kind.starts_with("r8_")),
+        "R8h" => (
+            Register::general(2 + position, 1).view(1, 1).into(),
+            "h",
+            kind.starts_with("r8_"),
+        ),
         "R16" => (general(2), "r16", kind.starts_with("r16_")),
         "R32" => (general(4), "r32", kind.starts_with("r32_")),
         "R64" => (general(8), "r64", kind.starts_with("r64_")),
@@ -111,35 +152,76 @@ fn operand(code: Code, kind: Kind, token: &str, position: u8, suffixes: &[&str])
         "YMM" => (vector(32), "y", kind.starts_with("ymm_")),
         "MM" => {
             let register = iced_x86::Register::MM0 + u32::from(position);
-            (x86::register_from_iced(register).into(), "mm", kind.starts_with("mm_"))
+            (
+                x86::register_from_iced(register).into(),
+                "mm",
+                kind.starts_with("mm_"),
+            )
         }
         "CL" => (Register::general(1, 1).into(), "cl", kind == lower),
         "AL" | "AX" | "EAX" | "RAX" => {
-            let bytes = 1 << ["AL", "AX", "EAX", "RAX"].iter().position(|each| *each == token)?;
+            let bytes = 1
+                << ["AL", "AX", "EAX", "RAX"]
+                    .iter()
+                    .position(|each| *each == token)?;
             (Register::general(0, bytes).into(), "acc", kind == lower)
         }
         "1" => (1.into(), "1", kind == "imm8_const_1"),
         "0" | "I8" => {
             let is_byte = kind.starts_with("imm8") && kind != "imm8_const_1";
-            (if token == "0" { 0 } else { 2 }.into(), if token == "0" { "0" } else { "i" }, is_byte)
+            (
+                if token == "0" { 0 } else { 2 }.into(),
+                if token == "0" { "0" } else { "i" },
+                is_byte,
+            )
         }
-        "I16" | "I32" | "I64" => (0x1234.into(), "i", kind.starts_with(&format!("imm{}", &token[1..]))),
+        "I16" | "I32" | "I64" => (
+            0x1234.into(),
+            "i",
+            kind.starts_with(&format!("imm{}", &token[1..])),
+        ),
         "Rel8" | "Rel32" => {
-            let target = Operand::Target(Target { index: None, name: "target".into() });
-            (target, "_", kind == if token == "Rel8" { "br64_1" } else { "br64_4" })
+            let target = Operand::Target(Target {
+                index: None,
+                name: "target".into(),
+            });
+            (
+                target,
+                "_",
+                kind == if token == "Rel8" { "br64_1" } else { "br64_4" },
+            )
         }
         "AGEN" => (computed_address(suffixes).into(), "m", kind == "mem"),
         "VSIB_XMM" | "VSIB_YMM" => {
-            let index = Some(Register::vector(9, if token == "VSIB_XMM" { 16 } else { 32 }));
-            let address = Address { index, scale: 1, ..Address::based(BASE, 0) };
-            (address.into(), "m", kind.starts_with("mem_vsib") && kind.ends_with(&lower[5..6]))
+            let index = Some(Register::vector(
+                9,
+                if token == "VSIB_XMM" { 16 } else { 32 },
+            ));
+            let address = Address {
+                index,
+                scale: 1,
+                ..Address::based(BASE, 0)
+            };
+            (
+                address.into(),
+                "m",
+                kind.starts_with("mem_vsib") && kind.ends_with(&lower[5..6]),
+            )
         }
         _ => {
             let bits: usize = token.strip_prefix('M')?.parse().ok()?;
             let size = code.op_code().memory_size().size();
-            let word = if bits.is_power_of_two() && bits == 8 * size && bits <= 256 { &lower } else { "m" };
+            let word = if bits.is_power_of_two() && bits == 8 * size && bits <= 256 {
+                &lower
+            } else {
+                "m"
+            };
             let is_prefetch = size <= 1 && bits == 512;
-            (memory(), word, kind.ends_with("mem") && (bits == 8 * size || is_prefetch))
+            (
+                memory(),
+                word,
+                kind.ends_with("mem") && (bits == 8 * size || is_prefetch),
+            )
         }
     };
     fits.then(|| (operand, word.to_owned()))
@@ -162,38 +244,72 @@ fn computed_address(parts: &[&str]) -> Address {
 
 fn conditions(instruction: &Instruction, words: &[String], lock: bool) -> String {
     let address = instruction.operands.iter().find_map(Operand::address);
-    let mut conditions = vec![if words.is_empty() { "any".to_owned() } else { words.join(",") }];
+    let mut conditions = vec![if words.is_empty() {
+        "any".to_owned()
+    } else {
+        words.join(",")
+    }];
     let properties = [
         ("lock", lock),
-        ("register", instruction.effects().memory.is_empty() && address.is_none() && !words.is_empty()),
+        (
+            "register",
+            instruction.effects().memory.is_empty() && address.is_none() && !words.is_empty(),
+        ),
         ("relative", address.is_some_and(|at| at.pc_relative)),
-        ("scaled", address.is_some_and(|at| at.index.is_some() && at.scale > 1)),
-        ("three_parts", address.is_some_and(|at| at.base.is_some() && at.index.is_some() && at.displacement != 0)),
+        (
+            "scaled",
+            address.is_some_and(|at| at.index.is_some() && at.scale > 1),
+        ),
+        (
+            "three_parts",
+            address
+                .is_some_and(|at| at.base.is_some() && at.index.is_some() && at.displacement != 0),
+        ),
     ];
-    conditions.extend(properties.iter().filter(|(_, holds)| *holds).map(|(word, _)| (*word).to_owned()));
+    conditions.extend(
+        properties
+            .iter()
+            .filter(|(_, holds)| *holds)
+            .map(|(word, _)| (*word).to_owned()),
+    );
     conditions.join(" ")
 }
 
-/// Hidden register operands follow the named ones: first those that are read, then the rest.
+/// Hidden register operands follow the named ones: those that are read in order, and likewise the rest.
 fn registers(entry: &Entry, instruction: &Instruction, named: usize) -> Vec<Option<Register>> {
     let effects = instruction.effects();
-    let mut known: Vec<Register> = instruction.operands.iter().filter_map(Operand::register).collect();
+    let mut known: Vec<Register> = instruction
+        .operands
+        .iter()
+        .filter_map(Operand::register)
+        .collect();
     let shown = known.len();
     for uses in [&effects.reads, &effects.writes] {
-        let mut implicit: Vec<Register> = uses.iter().filter(|used| used.slot == Slot::Implicit).map(|used| used.register).collect();
+        let mut implicit: Vec<Register> = uses
+            .iter()
+            .filter(|used| used.slot == Slot::Implicit)
+            .map(|used| used.register)
+            .collect();
         implicit.sort();
         for register in implicit {
-            let is_stack = register.class == RegisterClass::General && register.same_whole(x86::RSP);
+            let is_stack =
+                register.class == RegisterClass::General && register.same_whole(x86::RSP);
             if !is_stack && !known.iter().any(|each| each.same_whole(register)) {
                 known.push(register);
             }
         }
     }
-    let mut hidden = known.into_iter().skip(shown);
+    let mut hidden = known.split_off(shown);
+    let is_read = |register: &Register| effects.reads.iter().any(|used| used.register == *register);
     let behind = |(position, &is_register): (usize, &bool)| match position {
         _ if !is_register => None,
         _ if position < named => instruction.operands[position].register(),
-        _ => hidden.next(),
+        _ => {
+            let alike = hidden
+                .iter()
+                .position(|each| is_read(each) == entry.is_read[position]);
+            (!hidden.is_empty()).then(|| hidden.remove(alike.unwrap_or(0)))
+        }
     };
     entry.is_register.iter().enumerate().map(behind).collect()
 }

@@ -41,13 +41,17 @@ pub(super) fn read(input: impl BufRead, names: &[&str]) -> Result<Table, TableEr
             Ok(_) => Ok(()),
             Err(error) => Err(error.to_string()),
         };
-        handled.map_err(|cause| TableError::new(format!("{cause}, at byte {}", reader.buffer_position())))?;
+        handled.map_err(|cause| {
+            TableError::new(format!("{cause}, at byte {}", reader.buffer_position()))
+        })?;
         buffer.clear();
     }
 }
 
 fn text(element: &BytesStart, name: &str) -> Result<Option<String>, String> {
-    let attribute = element.try_get_attribute(name).map_err(|error| error.to_string())?;
+    let attribute = element
+        .try_get_attribute(name)
+        .map_err(|error| error.to_string())?;
     Ok(attribute.map(|found| String::from_utf8_lossy(&found.value).into_owned()))
 }
 
@@ -65,16 +69,24 @@ impl State {
         match element.name().as_ref() {
             b"instruction" => {
                 let form = text(element, "string")?.unwrap_or_default();
-                self.instruction = Entry { form, ..Entry::default() };
+                self.instruction = Entry {
+                    form,
+                    ..Entry::default()
+                };
                 (self.is_in_architecture, self.is_in_measurement) = (false, false);
             }
             b"operand" => {
                 let is_register = text(element, "type")?.as_deref() == Some("reg");
                 self.instruction.is_register.push(is_register);
+                self.instruction
+                    .is_read
+                    .push(text(element, "r")?.as_deref() == Some("1"));
             }
             b"architecture" => {
                 let name = text(element, "name")?.unwrap_or_default();
-                if self.architecture.is_none() && names.iter().any(|each| each.eq_ignore_ascii_case(&name)) {
+                if self.architecture.is_none()
+                    && names.iter().any(|each| each.eq_ignore_ascii_case(&name))
+                {
                     self.architecture = Some(name.clone());
                 }
                 self.is_in_architecture = self.architecture.as_ref() == Some(&name);
@@ -94,9 +106,12 @@ impl State {
             return Ok(());
         };
         let followers = number("available_simple_decoders")?.unwrap_or(0).min(255) as u8;
-        let is_complex = text(element, "complex_decoder")?.is_some_and(|value| value != "0" && value != "false");
+        let is_complex =
+            text(element, "complex_decoder")?.is_some_and(|value| value != "0" && value != "false");
         let jumps = text(element, "macro_fusible")?.unwrap_or_default();
-        let mnemonics = jumps.split(';').filter_map(|form| form.split_whitespace().next());
+        let mnemonics = jumps
+            .split(';')
+            .filter_map(|form| form.split_whitespace().next());
         self.entries.push(Entry {
             uops,
             slots: number("uops_retire_slots")?,
@@ -114,25 +129,41 @@ impl State {
 
     fn add_latency(&mut self, element: &BytesStart) -> Result<(), String> {
         let number = |name| number(element, name);
-        let position = |name| Ok::<_, String>(number(name)?.and_then(|count| (count as usize).checked_sub(1)));
+        let position =
+            |name| Ok::<_, String>(number(name)?.and_then(|count| (count as usize).checked_sub(1)));
         let cycles = number("cycles")?.or(number("min_cycles")?);
         let Some(entry) = self.entries.last_mut() else {
             return Ok(());
         };
-        if let (Some(from), Some(to), Some(cycles)) = (position("start_op")?, position("target_op")?, cycles) {
+        if let (Some(from), Some(to), Some(cycles)) =
+            (position("start_op")?, position("target_op")?, cycles)
+        {
             entry.latencies.push((from, to, cycles));
         }
-        entry.address_latency = entry.address_latency.or(number("cycles_addr")?).or(number("cycles_addr_index")?);
+        entry.address_latency = entry
+            .address_latency
+            .or(number("cycles_addr")?)
+            .or(number("cycles_addr_index")?);
         Ok(())
     }
 
     fn finish(self, names: &[&str]) -> Result<Table, TableError> {
         match self.architecture {
-            Some(architecture) if !self.entries.is_empty() => Ok(Table { architecture, entries: self.entries }),
+            Some(architecture) if !self.entries.is_empty() => Ok(Table {
+                architecture,
+                entries: self.entries,
+            }),
             _ => {
                 let present = Vec::from_iter(self.all_architectures).join(", ");
-                let wanted = names.first().map_or("name an architecture".to_owned(), |name| format!("nothing is measured on `{name}`"));
-                Err(TableError::new(format!("{wanted}; the table names {}", if present.is_empty() { "none" } else { &present })))
+                let wanted = names
+                    .first()
+                    .map_or("name an architecture".to_owned(), |name| {
+                        format!("nothing is measured on `{name}`")
+                    });
+                Err(TableError::new(format!(
+                    "{wanted}; the table names {}",
+                    if present.is_empty() { "none" } else { &present }
+                )))
             }
         }
     }
