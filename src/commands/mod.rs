@@ -1,6 +1,8 @@
 //! One file for each command: its `Args`, and a `run` that joins the crates and fills a result.
 
+mod batch;
 mod completions;
+mod model;
 mod predict;
 mod schedule;
 mod verify;
@@ -15,6 +17,7 @@ pub enum Command {
     Predict(predict::Args),
     Schedule(schedule::Args),
     Verify(verify::Args),
+    Model(model::Args),
     Completions(completions::Args),
 }
 
@@ -24,6 +27,7 @@ impl Command {
             Self::Predict(args) => predict::run(&args),
             Self::Schedule(args) => schedule::run(&args),
             Self::Verify(args) => verify::run(&args),
+            Self::Model(args) => model::run(&args),
             Self::Completions(args) => completions::run(&args),
         }
     }

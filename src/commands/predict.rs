@@ -9,6 +9,7 @@ use portwise_models::Model;
 use portwise_reports::Predictions;
 use rayon::prelude::*;
 
+use super::batch;
 use crate::arguments::{FormatArgs, SourceArgs};
 use crate::drawings::DrawingArgs;
 use crate::error::{Error, Result};
@@ -23,7 +24,8 @@ Examples:
   portwise predict libfoo.a --symbol foo --cpu haswell,skylake,znver3
   cc -O2 -S -o - foo.c | portwise predict - --timeline
   portwise predict loop.s --html loop.html --plot loop.svg
-  portwise predict --hex 480fafc0480fafc0 --cpu HSW";
+  portwise predict --hex 480fafc0480fafc0 --cpu HSW
+  portwise predict --batch blocks.csv --cpu skylake > cycles.csv";
 
 const ERRORS_SHOWN: usize = 5;
 
@@ -43,6 +45,15 @@ pub struct Args {
         conflicts_with = "SourceArgs"
     )]
     hex: Option<String>,
+
+    /// Predict the machine code in the first field of each line, and print `hex,cycles`
+    #[arg(
+        long,
+        group = "code",
+        value_name = "FILE.csv",
+        conflicts_with_all = ["SourceArgs", "DrawingArgs", "timeline", "full", "json"]
+    )]
+    batch: Option<PathBuf>,
 
     /// The core: a name from `portwise model list`, `native`, or the path of a model file.
     /// Several stand side by side [default: native]
@@ -77,6 +88,9 @@ struct Code {
 
 pub fn run(args: &Args) -> Result<Outcome> {
     let mut models = named_models(&args.cpu)?;
+    if let Some(path) = &args.batch {
+        return batch::run(path, models);
+    }
     args.drawings
         .check(args.file.as_deref().unwrap_or(Path::new("")))?;
     let code = load(args, models.first().map(Model::architecture))?;

@@ -163,6 +163,51 @@ impl Lineage {
     }
 }
 
+/// A file that says what a valid file and its bases say together.
+pub(crate) fn flatten(texts: &[String]) -> String {
+    const LEADING_KEYS: [&str; 4] = ["version", "name", "description", "instructions"];
+    let mut merged = Table::new();
+    for text in texts.iter().rev() {
+        overlay(&mut merged, text.parse().unwrap_or_default());
+    }
+    merged.remove("base");
+    let lines = |table: &Table| {
+        let mut entries: Vec<_> = table.iter().collect();
+        entries.sort_by_key(|(key, _)| {
+            LEADING_KEYS
+                .iter()
+                .position(|each| each == key)
+                .unwrap_or(usize::MAX)
+        });
+        let line = |(key, value): (&String, &Value)| format!("{} = {value}\n", spell_key(key));
+        entries.into_iter().map(line).collect::<String>()
+    };
+    let (mut plain, mut sections, mut lists) = (Table::new(), String::new(), String::new());
+    // Families come last, and the short lists of exceptions after them.
+    for (key, value) in merged.into_iter().rev() {
+        match value {
+            Value::Table(table) => sections += &format!("\n[{key}]\n{}", lines(&table)),
+            Value::Array(list) if list.first().is_some_and(Value::is_table) => {
+                let tables = list.iter().filter_map(Value::as_table);
+                lists.extend(tables.map(|table| format!("\n[[{key}]]\n{}", lines(table))));
+            }
+            value => drop(plain.insert(key, value)),
+        }
+    }
+    lines(&plain) + &sections + &lists
+}
+
+fn spell_key(key: &str) -> String {
+    let is_bare = key
+        .chars()
+        .all(|each| each.is_ascii_alphanumeric() || "_-".contains(each));
+    if is_bare {
+        key.to_owned()
+    } else {
+        Value::from(key).to_string()
+    }
+}
+
 /// Tables merge key by key, and lists of named tables name by name. `false` removes a table.
 fn overlay(base: &mut Table, changes: Table) {
     fn name(value: &Value) -> Option<&str> {

@@ -6,7 +6,7 @@ use portwise_isa::{Architecture, Instruction};
 use toml::{Table, Value};
 
 use crate::error::Fault;
-use crate::file::{Lineage, Source};
+use crate::file::{self, Lineage, Source};
 use crate::in_order::InOrder;
 use crate::{LoadError, PortSet, Unsupported, names, x86};
 
@@ -17,7 +17,8 @@ pub struct Model {
     description: String,
     ports: Vec<String>,
     core: Core,
-    text: String,
+    /// The model's own file, followed by those of its bases.
+    texts: Vec<String>,
     warning: Option<String>,
 }
 
@@ -47,10 +48,11 @@ impl Model {
 
     fn from_source(source: Source) -> Result<Self, LoadError> {
         let (lineage, table) = Lineage::read(source)?;
-        Self::from_table(table, &lineage.0[0].text).map_err(|fault| lineage.locate(fault))
+        let texts = lineage.0.iter().map(|source| source.text.clone()).collect();
+        Self::from_table(table, texts).map_err(|fault| lineage.locate(fault))
     }
 
-    fn from_table(mut table: Table, text: &str) -> Result<Self, Fault> {
+    fn from_table(mut table: Table, texts: Vec<String>) -> Result<Self, Fault> {
         let mut string = |key: &str| match table.remove(key) {
             Some(Value::String(value)) => Ok(value),
             _ => Err(Fault::new(
@@ -82,7 +84,7 @@ impl Model {
             description,
             ports,
             core,
-            text: text.to_owned(),
+            texts,
             warning: None,
         })
     }
@@ -107,7 +109,15 @@ impl Model {
 
     /// The model's own file, without its bases.
     pub fn text(&self) -> &str {
-        &self.text
+        &self.texts[0]
+    }
+
+    /// One file with everything that the model takes from its bases.
+    pub fn complete_text(&self) -> String {
+        match &self.texts[..] {
+            [only] => only.clone(),
+            texts => file::flatten(texts),
+        }
     }
 
     /// What to tell the user when `native` found only the nearest model.

@@ -11,6 +11,7 @@ mod in_order;
 mod out_of_order;
 mod port_bound;
 mod prediction;
+mod ranking;
 mod simulator;
 
 use portwise_isa::Instruction;
@@ -23,6 +24,7 @@ pub use prediction::{
     Bottleneck, Bounds, Cause, Cost, Error, Event, Limit, Link, Options, Prediction, Stall, Start,
     WhatIf,
 };
+pub use ranking::kendall_tau;
 pub use simulator::{Run, Simulator};
 
 use block::Block;

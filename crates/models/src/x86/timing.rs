@@ -178,9 +178,10 @@ impl OutOfOrder {
     /// Fused µops as decoded and as issued.
     fn slots(&self, [row, exception]: [&Row; 2], shape: &Shape, effects: &Effects) -> (u8, u8) {
         let operation = row.uops.len() as u8;
+        let stated = exception.slots.or(row.slots);
         let rule = self.front_end.micro_fusion;
         if rule == MicroFusion::Always {
-            let slots = row.slots.unwrap_or(operation.max(1));
+            let slots = stated.unwrap_or(operation.max(1));
             return (slots, slots);
         }
         let apart = operation + u8::from(shape.loads) + 2 * u8::from(shape.stores);
@@ -197,10 +198,7 @@ impl OutOfOrder {
             shape.loads && operation > 0 && !is_crowded && !row.is_unfused && !exception.is_unfused;
         let fuses_store = shape.stores && !is_crowded;
         let pairs = u8::from(fuses_load) + u8::from(fuses_store);
-        let decoded = row
-            .slots
-            .or(exception.slots)
-            .unwrap_or((apart - pairs).max(1));
+        let decoded = stated.unwrap_or((apart - pairs).max(1));
         let is_updated =
             |uses: &[RegisterUse]| uses.iter().any(|each| each.slot == Slot::Operand(0));
         let is_two_operand =

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use portwise_isa::{Register, RegisterClass};
+use serde::Serialize;
 
 use super::sample::Sample;
 use super::{Entry, Table, TableError};
@@ -27,7 +28,8 @@ pub struct Check {
     pub missing: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A form on which the two disagree.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Difference {
     pub form: String,
     pub family: String,

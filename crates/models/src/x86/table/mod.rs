@@ -86,13 +86,25 @@ impl Table {
         {
             Some(b'<') => xml::read(reader, names),
             Some(b'{') => Ok(Self {
-                architecture: names.first().copied().unwrap_or_default().to_owned(),
+                architecture: names.first().map_or_else(
+                    || {
+                        path.file_stem()
+                            .unwrap_or_default()
+                            .to_string_lossy()
+                            .into_owned()
+                    },
+                    |name| (*name).to_owned(),
+                ),
                 entries: json::read(reader)?,
             }),
             _ => Err(TableError::new(
                 "this is neither uops.info's XML nor JSON lines, in UTF-8",
             )),
         }
+    }
+
+    pub fn architecture(&self) -> &str {
+        &self.architecture
     }
 
     /// The ports that the table names, in order.

@@ -157,7 +157,7 @@ impl State {
                 let present = Vec::from_iter(self.all_architectures).join(", ");
                 let wanted = names
                     .first()
-                    .map_or("name an architecture".to_owned(), |name| {
+                    .map_or("choose an architecture with `--arch`".to_owned(), |name| {
                         format!("nothing is measured on `{name}`")
                     });
                 Err(TableError::new(format!(

@@ -1,0 +1,60 @@
+//! `portwise model`
+
+mod check;
+mod import;
+mod list;
+mod score;
+mod show;
+
+use std::path::Path;
+
+use clap::Subcommand;
+use portwise_models::x86::table::TableError;
+use portwise_reports::Location;
+
+use crate::error::{Error, Result};
+use crate::output::Outcome;
+
+const EXAMPLES: &str = "\
+Examples:
+  portwise model list
+  portwise model show haswell
+  portwise model check haswell instructions.xml
+  portwise model score skylake measured.csv
+  portwise model import instructions.xml --arch BDW --cpu haswell -o broadwell.toml";
+
+/// List, show, check, score and import models of cores
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Debug, Subcommand)]
+enum Action {
+    List(list::Args),
+    Show(show::Args),
+    Check(check::Args),
+    Score(score::Args),
+    Import(import::Args),
+}
+
+pub fn run(args: &Args) -> Result<Outcome> {
+    match &args.action {
+        Action::List(args) => list::run(args),
+        Action::Show(args) => show::run(args),
+        Action::Check(args) => check::run(args),
+        Action::Score(args) => score::run(args),
+        Action::Import(args) => import::run(args),
+    }
+}
+
+fn table_error(path: &Path, error: &TableError) -> Error {
+    let location = Location {
+        file: path.display().to_string(),
+        line: error.line.map(|line| line as u32),
+        text: None,
+    };
+    Error::located(Some(location), error)
+}
