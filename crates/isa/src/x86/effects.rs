@@ -228,6 +228,34 @@ fn correct(effects: &mut Effects, decoded: &iced_x86::Instruction, operands: &[O
         {
             effects.flags_read = effects.flags_read | effects.flags_written;
         }
+        // A narrow rotation through the carry that comes full circle still changes a flag.
+        Rcl | Rcr if effects.flags_written.is_empty() => {
+            effects.flags_written = Flags::CARRY | Flags::OVERFLOW;
+            effects.flags_read = effects.flags_written;
+        }
+        // Both bytes of `xor %ah, %al` get one stand-in, which passes for the zeroing idiom.
+        Mnemonic::Sub | Mnemonic::Xor if operands[0] != operands[1] => {
+            for (position, operand) in (0..).zip(operands) {
+                if let Some(register) = operand.register()
+                    && !effects.reads.iter().any(|read| read.register == register)
+                {
+                    add_register(
+                        effects,
+                        register,
+                        Slot::Operand(position),
+                        OpAccess::Read,
+                        true,
+                    );
+                }
+            }
+        }
+        // A masked store keeps the bytes that it skips.
+        Mnemonic::Vmaskmovps
+        | Mnemonic::Vmaskmovpd
+        | Mnemonic::Vpmaskmovd
+        | Mnemonic::Vpmaskmovq => {
+            effects.memory.iter_mut().for_each(|it| it.reads = true);
+        }
         Mnemonic::Vzeroupper => {
             effects.reads.clear();
             for write in &mut effects.writes {
@@ -306,7 +334,32 @@ fn is_opaque(opcode: Opcode, decoded: &iced_x86::Instruction) -> bool {
         || !matches!(decoded.encoding(), EncodingKind::Legacy | EncodingKind::VEX)
         || matches!(
             decoded.mnemonic(),
-            Lfence
+            Lfs | Lgs
+                | Lss
+                | Lar
+                | Lsl
+                | Verr
+                | Verw
+                | Sgdt
+                | Sidt
+                | Sldt
+                | Smsw
+                | Str
+                | Rdpkru
+                | Wrpkru
+                | Rdpru
+                | Clzero
+                | Xtest
+                | Monitorx
+                | Mwaitx
+                | Umonitor
+                | Umwait
+                | Tpause
+                | Ldtilecfg
+                | Sttilecfg
+                | Tilerelease
+                | Movdir64b
+                | Lfence
                 | Sfence
                 | Mfence
                 | Pause

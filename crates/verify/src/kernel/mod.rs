@@ -6,7 +6,9 @@ mod placement;
 
 use frame::Motion;
 use placement::{Placement, first_heads, holders};
-use portwise_isa::{Evaluator, Flow, Function, Instruction, Program, Register, RegisterId};
+use portwise_isa::{
+    Architecture, Evaluator, Flow, Function, Instruction, Program, Register, RegisterId,
+};
 
 use crate::facts::{Fact, Knowledge};
 use crate::induction::Induction;
@@ -97,6 +99,11 @@ fn start(program: &Program) -> (World, State) {
             ..world.knowledge.general[usize::from(number)]
         });
         state.write(&mut world, register, value);
+    }
+    if architecture == Architecture::X86 {
+        // No argument points to the return address.
+        let top = state.read(&mut world, architecture.stack_pointer());
+        world.private.push((top, 0..8));
     }
     (world, state)
 }
@@ -193,14 +200,14 @@ fn is_result(world: &mut World, location: Location) -> bool {
     }
 }
 
-/// The first carried value that no register or slot holds at one of the first two loop heads.
+/// The first carried value that no register or slot holds at one of the first loop heads.
 fn missing_value(
     world: &mut World,
     program: &Program,
     carried: &[Location],
     [ours, theirs]: [&mut [State]; 2],
 ) -> Option<String> {
-    let moments = ["the setup", "one pass"].into_iter();
+    let moments = ["the setup", "one pass", "two passes"].into_iter();
     moments
         .zip(ours.iter_mut().zip(theirs))
         .find_map(|(moment, (ours, theirs))| {
