@@ -165,11 +165,10 @@ impl Module {
 
     /// What to call the code at `place`.
     pub(crate) fn name_at(&self, place: Place) -> String {
-        let section = &self.image.sections[place.section];
         let Some(symbol) = self.image.symbol_before(place) else {
             return match place.address {
                 0 => "block".to_owned(),
-                address => format!("{}+{:#x}", section.name, address - section.address),
+                address => format!("{address:#x}"),
             };
         };
         let name = demangled(self.written_name(&symbol.name));

@@ -279,9 +279,9 @@ impl Scan<'_> {
 
     fn record(&mut self, from: Place, step: &Step, pending: &mut Vec<Place>) {
         let is_call = step.flow == Flow::Call;
-        // In a listing without relocations, every call to another file goes to its own end.
-        let is_unlinked = |to: &Place| is_call && *to == from.plus(step.length as i64);
-        let destination = step.destination().filter(|to| !is_unlinked(to));
+        // A call to its own end only fetches the address.
+        let is_fetch = |to: &Place| is_call && *to == from.plus(step.length as i64);
+        let destination = step.destination().filter(|to| !is_fetch(to));
         if let Some(to) = destination.and_then(|to| self.map.landing(to)) {
             self.map.edges.push(Edge { to, from, is_call });
             if is_call { &mut self.calls } else { pending }.push(to);

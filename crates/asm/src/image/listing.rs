@@ -1,12 +1,15 @@
 //! Disassembly listings from `objdump -d` and `llvm-objdump -d`, read back into bytes.
 
 use object::elf;
-use portwise_isa::Architecture;
+use portwise_isa::{Architecture, Relocation};
 use rustc_hash::FxHashSet;
 
 use super::{Content, Definition, Fixup, Image, Kind, Place, Role, Section, fixups};
 use crate::source::File;
 use crate::{Error, Result};
+
+/// Stands for a symbol that the listing does not name.
+const UNLINKED: &str = "unlinked";
 
 /// One line of a listing.
 pub(crate) enum Row<'a> {
@@ -114,11 +117,12 @@ pub(crate) fn as_source(file: &File) -> Vec<(u32, String)> {
         .filter_map(code)
         .map(|(_, target)| target)
         .collect();
-    let (mut lines, mut section) = (Vec::new(), 0);
+    let (mut lines, mut section, mut is_stubs) = (Vec::new(), 0, false);
     for (number, line) in (1..).zip(file.lines()) {
         let label = |address: u64| format!(".L{section}_{address:x}");
         match row(line) {
-            Row::Section(_) => section += 1,
+            Row::Section(name) => (section, is_stubs) = (section + 1, name.starts_with(".plt")),
+            _ if is_stubs => {}
             Row::Symbol(_, name) => lines.push((number, format!("\"{name}\":"))),
             Row::Code(address, _, text) => {
                 if targets.contains(&address) {
@@ -161,14 +165,13 @@ pub(crate) fn read(file: &File) -> Result<Parsed> {
                     return Err(fault("this line of the listing has no bytes"));
                 }
             }
-            Row::Code(address, groups, text) => {
-                let (place, length) = reader.code(address, &groups, text);
+            Row::Code(address, ..) if reader.skips_to(address) => {
+return Err(fault("this address does not follow the last; a line of the listing is missing or damaged"));
+}
+Row::Code(address, groups, text) => { let (place, length) = reader.code(address, &groups, text);
                 lines.push((number, place, length));
             }
-            Row::Other => {}
-        }
-    }
-    let mut image = reader.image;
+            Row::Other => reader.is_open &= line.trim() != "...", } } let mut image = reader.image;
     let is_linked = |section: &Section| section.address != 0;
     image.has_addresses = image.sections.iter().all(is_linked);
     for section in &mut image.sections {
@@ -234,7 +237,11 @@ impl Reader<'_> {
         (Place { section, address }, &mut sections[section])
     }
 
-    /// A listing does not say which of its symbols are global or functions.
+    fn skips_to(&self, address: u64) -> bool {
+self.is_open && self.image.sections.last().is_some_and(|last| last.end() != address)
+}
+
+/// A listing does not say which of its symbols are global or functions.
     fn symbol(&mut self, address: u64, name: &str) {
         let (place, _) = self.section(address);
         let name = name.to_owned();
@@ -268,7 +275,29 @@ impl Reader<'_> {
                 groups.first().is_some_and(|first| first.len() == 4),
             ));
         }
-        (place, section.end() - address)
+        let bytes = section.bytes_from(address).unwrap_or_default();
+        let length = bytes.len() as u64;
+        // Without `-r`, a branch that the linker has yet to fill in would pass for a local one.
+        let unlinked = match (is_arm, bytes) {
+            (false, [0xe8 | 0xe9, 0, 0, 0, 0] | [0x0f, 0x80..=0x8f, 0, 0, 0, 0]) => {
+                Some((length - 4, -4))
+            }
+            (true, [0xfe, 0xff, 0xff, 0xea | 0xeb] | [0xff, 0xf7, 0xfe, 0xff | 0xbf]) => {
+                Some((0, 0))
+            }
+            _ => None,
+        };
+        section
+            .fixups
+            .extend(unlinked.map(|(offset, addend)| Fixup {
+                address: address + offset,
+                name: UNLINKED.to_owned(),
+                place: None,
+                addend,
+                is_relative: true,
+                relocation: Relocation::Address,
+            }));
+        (place, length)
     }
 
     fn relocation(&mut self, address: u64, kind: &str, value: &str) {
@@ -286,6 +315,7 @@ impl Reader<'_> {
         };
         let (relocation, is_relative) = fixups::of_elf(self.image.architecture, number);
         if let Some(section) = self.image.sections.last_mut() {
+            section.fixups.pop_if(|guess| guess.address == address);
             section.fixups.push(Fixup {
                 address,
                 name: name.to_owned(),

@@ -11,6 +11,9 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 /// Instructions that a macro or a semicolon puts on one line each hold that line, so it is cut.
 const LONGEST_ORIGIN: usize = 400;
 
+/// A file with a NUL this near its start is not text.
+const SNIFFED_BYTES: usize = 512;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Charset {
     Utf8,
@@ -48,7 +51,8 @@ impl File {
             Charset::Latin1 => bytes.iter().map(|&byte| char::from(byte)).collect(),
             Charset::Utf16 { is_big_endian } => from_utf16(bytes, is_big_endian)?,
         };
-        if text.contains('\0') {
+        // Clang leaves a few in the comments of debug information.
+        if text.bytes().take(SNIFFED_BYTES).any(|byte| byte == 0) {
             return Err(Error::new(
                 "this is neither assembly text (UTF-8, Latin-1 or UTF-16) nor an ELF, Mach-O or COFF file",
             ));

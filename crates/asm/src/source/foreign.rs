@@ -153,14 +153,21 @@ fn from_coff(keyword: &str, operands: &str) -> Option<String> {
         _ if keyword == "@feat.00" || operands.starts_with("@feat.00") => String::new(),
         (".section", [name, ..]) if name.contains(".text") => section(name, "ax"),
         (".section", [name, ..]) => section(name, if name.contains(".rdata") { "a" } else { "aw" }),
-        (".comm" | ".lcomm", [name, size, ..]) => format!(".comm {name},{size}"),
-        (".rva" | ".secrel32" | ".secidx", _) => format!(".long {operands}"),
-        _ if modifier.is_some() => format!("{keyword} {}", operands.replace(modifier?, "")),
-        // Constants are named by their values, as in `__xmm@0000000100000001`.
-        _ if !operands.contains('"') && operands.contains('@') && operands.contains("__") => {
-            let parts = operands.split_inclusive(|each| !is_word_part(each) && each != '@');
-            let escaped = parts.map(|part| {
-                let name = part.trim_end_matches(|each| !is_word_part(each));
+        (".comm" | ".lcomm", [name, size, ..]) => {
+            format!(".comm {},{size}", escape(name.trim_matches('"')))
+        }
+        (".rva" | ".secrel32" | ".secidx", _) => {
+            return from_coff(".long", operands).or(Some(format!(".long {operands}")));
+        }
+        _ if modifier.is_some() => {
+            let plain = operands.replace(modifier?, "");
+            from_coff(keyword, &plain).unwrap_or(format!("{keyword} {plain}"))
+        }
+        // As in `?count@@3HA`, or `__xmm@0000000100000001` for a constant.
+        _ if !operands.contains('"') && operands.contains('@') => {
+            let is_part = |each| is_word_part(each) || matches!(each, '@' | '?');
+            let escaped = operands.split_inclusive(|each| !is_part(each)).map(|part| {
+                let name = part.trim_end_matches(|each| !is_part(each));
                 format!("{}{}", escape(name), &part[name.len()..])
             });
             format!("{keyword} {}", escaped.collect::<String>())

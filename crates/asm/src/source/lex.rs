@@ -145,7 +145,7 @@ impl Lexer {
         let extra = if self.dialect == Dialect::Nasm {
             "@?%~#"
         } else {
-            "\\@()"
+            "\\@()?"
         };
         let (name, after) = match text.strip_prefix('"') {
             Some(quoted) => quoted.split_once('"')?,

@@ -17,7 +17,7 @@ fn read(text: &str) -> Result<Program, Error> {
 }
 
 /// What the manual shows is what is tested.
-fn documented() -> Vec<&'static str> {
+pub fn documented() -> Vec<&'static str> {
     let page = include_str!("../../../../docs/kernel-format.md");
     page.split("```asm\n")
         .skip(1)

@@ -1,5 +1,10 @@
 //! Loading and rewriting, through the system's real assemblers and compilers.
 
+mod errors;
+mod forms;
+mod functions;
+mod fuzzing;
 mod kernels;
+mod printing;
 mod rewriting;
 mod support;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use iced_x86::{CodeSize, Encoder, OpCodeOperandKind as Kind, OpKind, Register as Iced};
 
-use super::{Opcode, register_from_iced, register_to_iced};
+use super::{Decorations, Opcode, register_from_iced, register_to_iced};
 use crate::{Address, Instruction, Operand, Register, RegisterClass, Relocation, Symbol, Target};
 
 /// Our form of a decoded instruction. A RIP-relative address becomes an offset from `section`, and
@@ -17,6 +17,13 @@ pub fn from_iced(decoded: &iced_x86::Instruction, section: &str) -> Instruction 
         lock: decoded.has_lock_prefix(),
         repeat: is_string && decoded.has_rep_prefix(),
         repeat_not_equal: is_string && decoded.has_repne_prefix(),
+        decorations: Decorations {
+            mask: decoded.op_mask(),
+            rounding: decoded.rounding_control(),
+            zeroes: decoded.zeroing_masking(),
+            broadcasts: decoded.is_broadcast(),
+            suppresses_exceptions: decoded.suppress_all_exceptions(),
+        },
     };
     Instruction::new(crate::Opcode::X86(opcode), operands.collect())
 }
@@ -165,6 +172,7 @@ pub(super) fn build(
     built.set_has_lock_prefix(opcode.lock);
     built.set_has_rep_prefix(opcode.repeat);
     built.set_has_repne_prefix(opcode.repeat_not_equal);
+    decorate(&mut built, opcode.decorations);
     let mut physical = |register: Register| match register.class {
         RegisterClass::Other => register_to_iced(register, register.number().unwrap_or(0)),
         _ => register_to_iced(register, number(register)),
@@ -195,6 +203,14 @@ pub(super) fn build(
         }
     }
     built
+}
+
+fn decorate(built: &mut iced_x86::Instruction, decorations: Decorations) {
+    built.set_op_mask(decorations.mask);
+    built.set_rounding_control(decorations.rounding);
+    built.set_zeroing_masking(decorations.zeroes);
+    built.set_is_broadcast(decorations.broadcasts);
+    built.set_suppress_all_exceptions(decorations.suppresses_exceptions);
 }
 
 fn immediate_kind(kind: Kind, is_second: bool) -> OpKind {

@@ -23,6 +23,17 @@ pub struct Opcode {
     pub lock: bool,
     pub repeat: bool,
     pub repeat_not_equal: bool,
+    pub decorations: Decorations,
+}
+
+/// What AVX-512 writes in braces. No model has these; they tell instructions apart and print them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Decorations {
+    mask: iced_x86::Register,
+    rounding: iced_x86::RoundingControl,
+    zeroes: bool,
+    broadcasts: bool,
+    suppresses_exceptions: bool,
 }
 
 impl From<Code> for Opcode {
@@ -32,6 +43,7 @@ impl From<Code> for Opcode {
             lock: false,
             repeat: false,
             repeat_not_equal: false,
+            decorations: Decorations::default(),
         }
     }
 }

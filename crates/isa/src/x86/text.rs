@@ -43,7 +43,28 @@ pub(crate) fn text(
         syntax,
     };
     formatter.format(&decoded, &mut output);
-    output.text
+    if syntax == Syntax::Intel {
+        for_gnu_assembler(output.text)
+    } else {
+        output.text
+    }
+}
+
+/// Intel's disassembler shows the top of the x87 stack even where it is implied.
+fn for_gnu_assembler(text: String) -> String {
+    let Some((mnemonic, operands)) = text.split_once(' ').filter(|_| text.starts_with('f')) else {
+        return text;
+    };
+    let has_one_operand = [
+        "fld", "fst", "fstp", "fcom", "fcomp", "fucom", "fucomp", "fxch",
+    ];
+    let shown = operands
+        .strip_prefix("st, ")
+        .or(operands.strip_suffix(", st"));
+    match shown.filter(|_| operands.contains('[') || has_one_operand.contains(&mnemonic)) {
+        Some(operand) => format!("{mnemonic} {operand}"),
+        None => text,
+    }
 }
 
 fn has_sign_extended_immediate(decoded: &iced_x86::Instruction) -> bool {
