@@ -6,5 +6,6 @@ mod support;
 mod output;
 mod predict;
 mod schedule;
+mod real_sources;
 mod usage;
 mod verify;

@@ -166,12 +166,18 @@ pub(crate) fn read(file: &File) -> Result<Parsed> {
                 }
             }
             Row::Code(address, ..) if reader.skips_to(address) => {
-return Err(fault("this address does not follow the last; a line of the listing is missing or damaged"));
-}
-Row::Code(address, groups, text) => { let (place, length) = reader.code(address, &groups, text);
+                return Err(fault(
+                    "this address does not follow the last; a line of the listing is missing or damaged",
+                ));
+            }
+            Row::Code(address, groups, text) => {
+                let (place, length) = reader.code(address, &groups, text);
                 lines.push((number, place, length));
             }
-            Row::Other => reader.is_open &= line.trim() != "...", } } let mut image = reader.image;
+            Row::Other => reader.is_open &= line.trim() != "...",
+        }
+    }
+    let mut image = reader.image;
     let is_linked = |section: &Section| section.address != 0;
     image.has_addresses = image.sections.iter().all(is_linked);
     for section in &mut image.sections {
@@ -238,10 +244,15 @@ impl Reader<'_> {
     }
 
     fn skips_to(&self, address: u64) -> bool {
-self.is_open && self.image.sections.last().is_some_and(|last| last.end() != address)
-}
+        self.is_open
+            && self
+                .image
+                .sections
+                .last()
+                .is_some_and(|last| last.end() != address)
+    }
 
-/// A listing does not say which of its symbols are global or functions.
+    /// A listing does not say which of its symbols are global or functions.
     fn symbol(&mut self, address: u64, name: &str) {
         let (place, _) = self.section(address);
         let name = name.to_owned();

@@ -70,7 +70,7 @@ fn each_kind_of_mistake_has_its_line_and_cause() {
         ("a.s", "f:\nadd x0, x1, x2\n", "AArch64"),
         ("a.asm", "bits 64\nimlu rax, rbx\n", "instruction"),
         ("a.s", ".syntax unified\nvmlal.u33 q0, d0, d1\n", "bad size"),
-("a.txt", "0:\t90 \tnop\n2:\t90 \tnop\n", "missing"),
+        ("a.txt", "0:\t90 \tnop\n2:\t90 \tnop\n", "missing"),
     ];
     for (name, text, cause) in mistakes {
         let error = failure(name, text);

@@ -56,7 +56,8 @@ fn is_oddity(decoded: &iced_x86::Instruction) -> bool {
             decoded.code(),
             Code::Movsxd_r16_rm16
                 | Code::Movsxd_r32_rm32
-                | Code::Bswap_r16 | Code::Nopq
+                | Code::Bswap_r16 | Code::Movzx_r16_rm16 | Code::Movsx_r16_rm16
+                | Code::Nopq
                 | Code::Pushfw
                 | Code::Popfw
         )
