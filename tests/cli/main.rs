@@ -5,7 +5,7 @@ mod support;
 
 mod output;
 mod predict;
-mod schedule;
 mod real_sources;
+mod schedule;
 mod usage;
 mod verify;

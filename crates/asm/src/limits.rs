@@ -11,6 +11,15 @@ pub const MAX_REGION_INSTRUCTIONS: usize = 100_000;
 /// The most instructions in the function around a region.
 pub(crate) const MAX_FUNCTION_INSTRUCTIONS: usize = 1_000_000;
 
+/// The most functions in one object.
+pub(crate) const MAX_FUNCTIONS: usize = 1_000_000;
+
+/// The most direct jumps and calls in one object.
+pub(crate) const MAX_BRANCHES: usize = 16_000_000;
+
+/// The most instructions that one search for regions goes through.
+pub(crate) const MAX_SEARCHED_INSTRUCTIONS: usize = 2_000_000;
+
 /// The most statements in a source after preprocessing.
 pub(crate) const MAX_STATEMENTS: usize = 4_000_000;
 

@@ -29,7 +29,7 @@ impl Linked {
         };
         let mut segments = Vec::new();
         for segment in file.segments() {
-            if segment.size() > MAX_FILE_BYTES as u64 {
+            if segment.size() > MAX_FILE_BYTES {
                 return Err(Error::new("the linked program is too large"));
             }
             let mut contents = segment.data().map_err(malformed)?.to_vec();

@@ -11,6 +11,7 @@ use rustc_hash::FxHashSet;
 use crate::code::{Built, Module, innermost_loops, loop_at};
 use crate::hex::closes_loop;
 use crate::image::{Place, Role};
+use crate::limits::MAX_SEARCHED_INSTRUCTIONS;
 use crate::markers::marked;
 use crate::names::{demangled, is_short_for, is_temporary, suggestion};
 use crate::source::lex::is_numeric_reference;
@@ -152,20 +153,27 @@ fn visit((module, root): Scope, mut take: impl FnMut(Built) -> Result<()>) -> Re
         return checked(module.function(root)?);
     }
     let map = module.map()?;
-    let mut inside = FxHashSet::default();
+    let (mut inside, mut searched) = (FxHashSet::default(), 0);
     for root in &map.roots {
         // A binary does not say which of its bytes are data.
         if inside.contains(&root.place) || !is_source && !map.starts_instruction(root.place) {
             continue;
         }
         let built = module.function(root.place)?;
+        searched += built.addresses.len();
         inside.extend(
             built
                 .addresses
                 .iter()
                 .map(|&address| root.place.at(address)),
         );
-        if is_source || !root.is_guess || built.fault.is_none() {
+        if searched > MAX_SEARCHED_INSTRUCTIONS {
+            return Err(Error::new(format!(
+                "there are over {MAX_SEARCHED_INSTRUCTIONS} instructions to search; choose a function with `--symbol`"
+            )));
+        }
+        let is_named = !root.is_guess || !module.image.symbols_at(root.place).is_empty();
+        if is_source || is_named || built.fault.is_none() {
             checked(built)?;
         }
     }
@@ -262,9 +270,28 @@ fn unlabelled(scopes: &[Scope]) -> Result<Found> {
         .into_iter()
         .find(|found| !found.is_empty())
     {
-        Some(found) => Ok(found),
+        Some(found) => Ok(numbered(found)),
         None => fault.map_or(Ok(blocks), Err),
     }
+}
+
+/// Tells apart the regions of a function that share a name, as numeric labels do: `1#1`, `1#2`.
+fn numbered(mut found: Found) -> Found {
+    for regions in found.chunk_by_mut(|a, b| Arc::ptr_eq(&a.0, &b.0)) {
+        let mut by_name: BTreeMap<String, Vec<&mut Region>> = BTreeMap::new();
+        for (_, region) in regions {
+            by_name.entry(region.name.clone()).or_default().push(region);
+        }
+        for namesakes in by_name
+            .into_values()
+            .filter(|namesakes| namesakes.len() > 1)
+        {
+            for (number, region) in (1..).zip(namesakes) {
+                region.name += &format!("#{number}");
+            }
+        }
+    }
+    found
 }
 
 fn labelled(scopes: &[Scope], label: &str) -> Result<Found> {
@@ -276,7 +303,7 @@ fn labelled(scopes: &[Scope], label: &str) -> Result<Found> {
             continue;
         }
         let (map, mut regions) = (scope.0.map()?, Regions::default());
-        visit(scope, |built| {
+        visit(narrowed(scope, &heads)?, |built| {
             for head in heads
                 .iter()
                 .filter_map(|&head| built.index(map.landing(head)?))
@@ -291,7 +318,7 @@ fn labelled(scopes: &[Scope], label: &str) -> Result<Found> {
         found.extend(regions.0.into_values());
     }
     if !found.is_empty() {
-        return Ok(found);
+        return Ok(numbered(found));
     }
     let (found, others): (Found, Found) = unlabelled(scopes)?
         .into_iter()
@@ -310,6 +337,27 @@ fn labelled(scopes: &[Scope], label: &str) -> Result<Found> {
         ),
         None => Error::new(format!("there is no loop `{label}`{hint}")),
     })
+}
+
+/// Only the function around a label, if there is just one, so that no other can cause an error.
+fn narrowed<'a>(scope: Scope<'a>, labels: &[Place]) -> Result<Scope<'a>> {
+    let ((module, None), Some(&label)) = (scope, labels.first()) else {
+        return Ok(scope);
+    };
+    let map = module.map()?;
+    let head = map
+        .landing(label)
+        .filter(|_| labels.iter().all(|&each| each == label));
+    let holds = |root| {
+        module
+            .function(root)
+            .is_ok_and(|built| head.and_then(|head| built.index(head)).is_some())
+    };
+    Ok((
+        module,
+        head.and_then(|head| map.root_before(head))
+            .filter(|&root| holds(root)),
+    ))
 }
 
 /// The places of all labels of this name. Numeric ones may be many, and NASM's local ones carry

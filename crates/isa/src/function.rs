@@ -35,6 +35,8 @@ pub struct Function {
     /// The function is global and nothing in its file calls it, so that its entry and its returns
     /// follow the ABI: System V on x86-64, AAPCS on ARM.
     pub follows_abi: bool,
+    /// The code may be for Windows, which keeps nothing below the stack pointer.
+    pub lacks_red_zone: bool,
 }
 
 impl Function {
@@ -54,6 +56,7 @@ impl Function {
             unwind_points: BTreeSet::new(),
             open_ends: BTreeSet::new(),
             follows_abi: false,
+            lacks_red_zone: false,
         }
     }
 

@@ -73,6 +73,7 @@ impl Module {
             function: Function::block(&self.name_at(root), self.image.architecture, Vec::new()),
         };
         builder.function.entry = builder.index(root).unwrap_or(0);
+        builder.function.lacks_red_zone = !self.image.has_standard_abi;
         builder.function.follows_abi =
             self.image.has_standard_abi && is_global(&self.image, map, root);
         for case in reach.cases {

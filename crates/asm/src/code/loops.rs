@@ -1,6 +1,6 @@
 //! Loops, as stretches that end in a branch back to their start.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use portwise_isa::{Flow, Function};
@@ -14,7 +14,7 @@ fn head_of(function: &Function, index: usize) -> Option<usize> {
 
 /// Whether the first instruction leads to the last. Compilers also jump back to share an exit.
 fn is_cycle(function: &Function, range: &Range<usize>) -> bool {
-    let mut reached = std::collections::BTreeSet::from([range.start]);
+    let mut reached = BTreeSet::from([range.start]);
     while let Some(index) = reached.pop_first() {
         if index + 1 == range.end {
             return true;
@@ -49,7 +49,11 @@ pub(crate) fn innermost_loops(function: &Function) -> Vec<Range<usize>> {
             continue;
         };
         let holds_another = loops.range(head + 1..).next().is_some();
-        if !holds_another && is_cycle(function, &(head..index + 1)) {
+        // An earlier branch back to the same head is known to be reached, which saves most of the walk.
+        let reaches_from = |start: usize| is_cycle(function, &(start..index + 1));
+        if !holds_another
+            && (loops.get(&head).is_some_and(|end| reaches_from(end - 1)) || reaches_from(head))
+        {
             loops.insert(head, index + 1);
         }
     }

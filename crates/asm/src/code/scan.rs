@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::decode::{Decoder, Reference, Step};
 use crate::image::{Content, Image, Kind, Place, Role};
-use crate::limits::MAX_FUNCTION_INSTRUCTIONS;
+use crate::limits::{MAX_BRANCHES, MAX_FUNCTION_INSTRUCTIONS, MAX_FUNCTIONS};
 use crate::source::Source;
 use crate::{Error, Result};
 
@@ -70,6 +70,7 @@ impl Map {
             decoder: Decoder::new(image),
             map: Self::blank(image),
             calls: Vec::new(),
+            called: FxHashSet::default(),
             pointers: BTreeSet::new(),
             accessed: BTreeSet::new(),
         };
@@ -203,6 +204,15 @@ impl Map {
         self.taken.range(range).copied()
     }
 
+    /// The last function that a symbol or a call starts at or before `place`.
+    pub(crate) fn root_before(&self, place: Place) -> Option<Place> {
+        let earlier = &self.roots[..self.roots.partition_point(|root| root.place <= place)];
+        earlier
+            .iter()
+            .rfind(|root| !root.is_guess)
+            .map(|root| root.place)
+    }
+
     /// The roots after `place` in its section.
     pub(super) fn roots_after(&self, place: Place) -> impl Iterator<Item = &Root> {
         let after = self.roots.partition_point(|root| root.place <= place);
@@ -218,6 +228,7 @@ struct Scan<'a> {
     map: Map,
     /// Destinations of calls that are yet to be followed.
     calls: Vec<Place>,
+    called: FxHashSet<Place>,
     /// Every place whose address the code computes or accesses.
     pointers: BTreeSet<Place>,
     accessed: BTreeSet<Place>,
@@ -265,6 +276,11 @@ impl Scan<'_> {
                 if count > MAX_FUNCTION_INSTRUCTIONS {
                     return Err(too_long());
                 }
+                if self.map.roots.len() > MAX_FUNCTIONS || self.map.edges.len() > MAX_BRANCHES {
+                    return Err(Error::new(format!(
+                        "the code has over {MAX_FUNCTIONS} functions or {MAX_BRANCHES} branches"
+                    )));
+                }
                 self.map.set(place, 1, START);
                 self.map.set(place, step.length, COVERED);
                 self.record(place, &step, &mut pending);
@@ -284,7 +300,11 @@ impl Scan<'_> {
         let destination = step.destination().filter(|to| !is_fetch(to));
         if let Some(to) = destination.and_then(|to| self.map.landing(to)) {
             self.map.edges.push(Edge { to, from, is_call });
-            if is_call { &mut self.calls } else { pending }.push(to);
+            if !is_call {
+                pending.push(to);
+            } else if self.called.insert(to) {
+                self.calls.push(to);
+            }
         }
         if let Some(place) = step.address.and_then(Reference::place) {
             self.pointers.insert(place);

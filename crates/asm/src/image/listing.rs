@@ -78,17 +78,21 @@ pub(crate) enum Form {
 
 pub(crate) fn form(file: &File) -> Option<Form> {
     const LINES_SAMPLED: usize = 200;
-    let (mut with_bytes, mut without, mut has_heading) = (0, 0, false);
+    let (mut with_bytes, mut without, mut others, mut has_heading) = (0, 0, 0, false);
     for line in file.lines().take(LINES_SAMPLED) {
         match row(line) {
             Row::Code(_, groups, _) if !groups.is_empty() => with_bytes += 1,
             Row::Code(..) => without += 1,
+            Row::Other if !line.trim().is_empty() => others += 1,
             Row::Section(_) | Row::Symbol(..) => has_heading = true,
             _ => {}
         }
     }
     match (with_bytes, without) {
-        (1.., _) if with_bytes > without => Some(Form::WithBytes),
+        // In NASM, `a: db 10` reads like an address and bytes.
+        (1.., _) if with_bytes > without && (has_heading || with_bytes > 2 * others) => {
+            Some(Form::WithBytes)
+        }
         (_, 1..) if has_heading => Some(Form::TextOnly),
         _ => None,
     }

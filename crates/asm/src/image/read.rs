@@ -1,6 +1,7 @@
 //! ELF, Mach-O and COFF files and archives, read with `object`.
 
 use object::read::archive::ArchiveFile;
+use object::read::macho::{FatArch, MachOFatFile32};
 use object::{
     BinaryFormat, File, FileKind, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionKind,
     SymbolKind,
@@ -61,7 +62,7 @@ pub(super) fn damaged(error: object::Error) -> Error {
 }
 
 pub(crate) fn read_object(bytes: &[u8]) -> Result<Image> {
-    let file = File::parse(bytes).map_err(damaged)?;
+    let file = File::parse(x86_slice(bytes).unwrap_or(bytes)).map_err(damaged)?;
     let mut image = Image::new(match file.architecture() {
         object::Architecture::X86_64 => Architecture::X86,
         object::Architecture::Arm if file.is_little_endian() => Architecture::Arm,
@@ -81,6 +82,15 @@ pub(crate) fn read_object(bytes: &[u8]) -> Result<Image> {
     }
     image.index();
     Ok(image)
+}
+
+/// The x86-64 part of a universal Mach-O file.
+fn x86_slice(bytes: &[u8]) -> Option<&[u8]> {
+    let mut slices = MachOFatFile32::parse(bytes).ok()?.arches().iter();
+    slices
+        .find(|slice| slice.architecture() == object::Architecture::X86_64)?
+        .data(bytes)
+        .ok()
 }
 
 fn unique(taken: &mut FxHashSet<String>, name: &str) -> String {

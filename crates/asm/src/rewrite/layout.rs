@@ -199,16 +199,10 @@ impl<'a> Layout<'a> {
     fn with_fresh_labels(&self, group: &Group, text: &str) -> String {
         let is_part =
             |each: char| lex::is_word_part(each) || each == '@' && self.dialect == Dialect::Nasm;
-        let renamed = text.split_inclusive(|each| !is_part(each)).map(|part| {
-            let word = part.trim_end_matches(|each| !is_part(each));
-            match self.source.counted_labels.get(word) {
-                Some(line) if group.lines.contains(line) => {
-                    format!("{word}_{line}{}", &part[word.len()..])
-                }
-                _ => part.to_owned(),
-            }
-        });
-        renamed.collect()
+        lex::replace_words(text, is_part, |word| {
+            let line = self.source.counted_labels.get(word)?;
+            group.lines.contains(line).then(|| format!("{word}_{line}"))
+        })
     }
 
     pub(super) fn render(&self, edits: &Edits) -> Result<String> {

@@ -183,6 +183,13 @@ impl Job<'_> {
             let (name, value) = define.split_once('=').unwrap_or((define, "1"));
             match assembler {
                 Assembler::Nasm => tool.argument(format!("-D{define}")),
+                // GNU syntax has nothing but numbers to define.
+                _ if !value
+                    .trim_start_matches('-')
+                    .starts_with(|first: char| first.is_ascii_digit()) =>
+                {
+                    continue;
+                }
                 _ => tool
                     .argument("--defsym")
                     .argument(format!("{name}={value}")),

@@ -53,7 +53,9 @@ pub(super) fn architecture(file: &File) -> Option<Architecture> {
         if matches!(
             keyword,
             ".syntax" | ".fpu" | ".thumb" | ".arm" | ".eabi_attribute"
-        ) {
+        ) || operands.starts_with(".req")
+            || keyword == ".arch" && operands.starts_with("armv7")
+        {
             return Some(Architecture::Arm);
         } else if keyword.starts_with(['.', '@']) {
             continue;

@@ -4,6 +4,8 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use portwise_isa::Syntax;
+
 use super::lex::{self, Dialect, is_word_part};
 use super::{Kind, Statement};
 
@@ -89,11 +91,26 @@ pub(super) fn translate(format: Format, statement: &Statement) -> Cow<'_, str> {
         Some(text) if names_symbols => escape_quoted(&text).into(),
         Some(text) => text.into(),
         None if names_symbols && text.contains('"') => escape_quoted(text).into(),
+        None if statement.syntax == Syntax::Intel
+            && lex::words(operands).any(|word| suffixed_hex(word).is_some()) =>
+        {
+            lex::replace_words(text, lex::is_word_part, |word| {
+                Some(format!("0x{}", suffixed_hex(word)?))
+            })
+            .into()
+        }
         None if statement.kind == Kind::Instruction => {
             escape_demangled(text).map_or(text.into(), Cow::from)
         }
         None => text.into(),
     }
+}
+
+/// The digits of a number such as `0FFh`, as Intel's manuals and Microsoft's tools write it.
+fn suffixed_hex(word: &str) -> Option<&str> {
+    let digits = word.strip_suffix(['h', 'H'])?;
+    let is_number = digits.starts_with(|first: char| first.is_ascii_digit());
+    (is_number && digits.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(digits)
 }
 
 fn section(name: &str, flags: &str) -> String {
@@ -166,11 +183,9 @@ fn from_coff(keyword: &str, operands: &str) -> Option<String> {
         // As in `?count@@3HA`, or `__xmm@0000000100000001` for a constant.
         _ if !operands.contains('"') && operands.contains('@') => {
             let is_part = |each| is_word_part(each) || matches!(each, '@' | '?');
-            let escaped = operands.split_inclusive(|each| !is_part(each)).map(|part| {
-                let name = part.trim_end_matches(|each| !is_part(each));
-                format!("{}{}", escape(name), &part[name.len()..])
-            });
-            format!("{keyword} {}", escaped.collect::<String>())
+            let escaped =
+                lex::replace_words(operands, is_part, |name| Some(escape(name).into_owned()));
+            format!("{keyword} {escaped}")
         }
         _ => return None,
     })

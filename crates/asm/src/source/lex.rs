@@ -188,6 +188,19 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
         .filter(|word| !word.is_empty())
 }
 
+/// The text with each run of `is_part` characters replaced, where `new` has something for it.
+pub(crate) fn replace_words(
+    text: &str,
+    is_part: impl Fn(char) -> bool,
+    new: impl Fn(&str) -> Option<String>,
+) -> String {
+    let parts = text.split_inclusive(|each| !is_part(each)).map(|part| {
+        let word = part.trim_end_matches(|each| !is_part(each));
+        new(word).map_or_else(|| part.to_owned(), |new| new + &part[word.len()..])
+    });
+    parts.collect()
+}
+
 /// Whatever in a text may name a symbol: its words, and what stands in quotes.
 pub(crate) fn names(text: &str) -> impl Iterator<Item = &str> {
     text.split('"').skip(1).step_by(2).chain(words(text))

@@ -71,7 +71,15 @@ pub(super) fn read(
     defines: &[String],
 ) -> Result<()> {
     let main = &reader.files[0];
-    let text: String = main.lines().flat_map(|line| [line, "\n"]).collect();
+    // Compilers leave line markers around inline assembly, which would point into the C file.
+    let kept = |line| {
+        if line_marker(line).is_some() || line.starts_with("#line ") {
+            ""
+        } else {
+            line
+        }
+    };
+    let text: String = main.lines().flat_map(|line| [kept(line), "\n"]).collect();
     let input = workshop.write(INPUT, &main.for_tools(&text))?;
     let mut tool = preprocessor(architecture)?;
     tool.argument("-E")

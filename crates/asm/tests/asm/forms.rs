@@ -141,6 +141,7 @@ fn clang_output_for_every_format() {
             "{}",
             unit.name()
         );
+        assert_ne!(function.follows_abi, function.lacks_red_zone);
         assert_eq!(
             function.follows_abi,
             !unit.name().contains("-w"),
@@ -172,6 +173,8 @@ fn snippets_are_read_in_the_syntax_that_they_show() {
         "# if this were a directive, it would fail\nadd ';' - 51(%rdi), %rax",
         "  401000:\t48 03 47 08          \tadd    0x8(%rdi),%rax",
         ".byte 0x48, 0x03, 0x47, 0x08",
+        "add rax, qword ptr [rdi+0Ah-2]",
+        "add rax, qword [rdi+8]\nsection .data\na: db 10\nb: dd 20",
         ".section .mine\nadd 8(%rdi), %rax",
     ];
     for snippet in snippets {

@@ -114,6 +114,44 @@ fn only_innermost_cycles_are_loops() {
 }
 
 #[test]
+fn loops_with_one_label_can_be_picked_apart() {
+    let unit = unit("a.s", "1: inc %rax\njnz 1b\n1: inc %rbx\njnz 1b\n");
+    let starts = |label: &str| -> Vec<usize> {
+        let selection = Selection {
+            symbol: None,
+            label: Some(label.to_owned()),
+        };
+        unit.select(&selection)
+            .unwrap()
+            .iter()
+            .map(|(_, region)| region.range.start)
+            .collect()
+    };
+    assert_eq!((starts("1"), starts("1#2")), (vec![0, 2], vec![2]));
+}
+
+#[test]
+fn a_chosen_loop_is_read_whatever_other_functions_hold() {
+    let unit = unit(
+        "a.S",
+        ".globl f, g\nf: nop\n.byte 6\ng: nop\n# 9 \"k.c\" 1\nl: jnz l\n",
+    );
+    let selection = Selection {
+        symbol: None,
+        label: Some("l".to_owned()),
+    };
+    let (function, region) = unit.select(&selection).unwrap().remove(0);
+    assert_eq!(
+        function.instructions[region.range.start]
+            .origin
+            .as_ref()
+            .unwrap()
+            .line,
+        6
+    );
+}
+
+#[test]
 fn relocations_tell_equal_bytes_apart() {
     let text = "f: mov m25(%rip), %eax\nmov m26(%rip), %eax\nmovl $1, m26+4(%rip)\nmov m26@GOTPCREL(%rip), %rax\n\
                 mov b(%rip), %eax\nmov a+8(%rip), %eax\nmov table(,%rax,4), %eax\n.data\na: .quad 1\n.globl b\nb: .quad 2\n";

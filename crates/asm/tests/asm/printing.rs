@@ -50,13 +50,21 @@ fn is_oddity(decoded: &iced_x86::Instruction) -> bool {
     use iced_x86::Mnemonic::*;
     let is_self_exchange =
         decoded.mnemonic() == Xchg && decoded.op0_register() == decoded.op1_register();
+    // NASM shortens this to a 32-bit move of the same value.
+    let is_shortened = decoded.code() == Code::Mov_rm64_imm32
+        && decoded.op0_register().is_gpr()
+        && decoded.immediate32to64() >= 0;
     is_self_exchange
+        || is_shortened
         || decoded.is_ip_rel_memory_operand()
         || matches!(
             decoded.code(),
             Code::Movsxd_r16_rm16
                 | Code::Movsxd_r32_rm32
-                | Code::Bswap_r16 | Code::Movzx_r16_rm16 | Code::Movsx_r16_rm16
+                | Code::Bswap_r16
+                | Code::Push_imm16
+                | Code::Movzx_r16_rm16
+                | Code::Movsx_r16_rm16
                 | Code::Nopq
                 | Code::Pushfw
                 | Code::Popfw
@@ -162,14 +170,19 @@ fn every_form_reassembles_in_every_syntax() {
         let mut text = format!("{heading}\n");
         text.extend(samples.iter().map(|each| each.text_in(syntax) + "\n"));
         let (function, _) = only_region(&unit("forms.s", text));
-        assert_eq!(function.instructions.len(), samples.len());
+
         let meaning = |each: &Instruction| each.text_in(Syntax::Intel);
-        let pairs = samples.iter().zip(&function.instructions);
+        let sample = |each: &Instruction| &samples[each.origin.as_ref().unwrap().line as usize - 2];
+        let pairs = function
+            .instructions
+            .iter()
+            .map(|each| (sample(each), each));
         let changed: Vec<_> = pairs
             .filter(|(a, b)| meaning(a) != meaning(b))
             .map(|(a, b)| (a.text_in(syntax), meaning(b)))
             .collect();
         assert_eq!(changed, [], "{syntax:?}");
+        assert_eq!(function.instructions.len(), samples.len());
     }
 }
 

@@ -43,6 +43,9 @@ impl Facts<'_> {
     /// Whether the 128 bytes below the stack pointer are free throughout the function.
     pub fn has_free_red_zone(&self) -> bool {
         let function = self.function;
+        if function.lacks_red_zone {
+            return false;
+        }
         let stack_top = MemoryUse {
             address: portwise_isa::Address::based(function.architecture.stack_pointer(), 0),
             bytes: 1,

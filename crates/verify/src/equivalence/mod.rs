@@ -99,7 +99,9 @@ fn check(
         liveness: Liveness::of(&graph, &facts, declarations, &regions),
         regions: &regions,
         declarations,
-        has_red_zone: facts.leaves_red_zone_alone && graph.is_leaf(),
+        has_red_zone: facts.leaves_red_zone_alone
+            && graph.is_leaf()
+            && !graph.function.lacks_red_zone,
     };
     checker.check_all(&stretches)?;
 
