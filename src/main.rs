@@ -15,6 +15,7 @@ mod output;
 mod prediction;
 mod progress;
 mod search;
+mod timing;
 
 use std::process::ExitCode;
 

@@ -1,7 +1,9 @@
 //! One file for each command: its `Args`, and a `run` that joins the crates and fills a result.
 
 mod batch;
+mod compare;
 mod completions;
+mod measure;
 mod model;
 mod predict;
 mod schedule;
@@ -18,6 +20,8 @@ pub enum Command {
     Schedule(schedule::Args),
     Verify(verify::Args),
     Model(model::Args),
+    Measure(measure::Args),
+    Compare(compare::Args),
     Completions(completions::Args),
 }
 
@@ -28,6 +32,8 @@ impl Command {
             Self::Schedule(args) => schedule::run(&args),
             Self::Verify(args) => verify::run(&args),
             Self::Model(args) => model::run(&args),
+            Self::Measure(args) => measure::run(&args),
+            Self::Compare(args) => compare::run(&args),
             Self::Completions(args) => completions::run(&args),
         }
     }

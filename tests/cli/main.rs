@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod measure;
 mod output;
 mod predict;
 mod real_sources;

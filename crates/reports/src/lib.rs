@@ -3,6 +3,8 @@
 //! The types are plain data, and their serialised form is the JSON of the command line. Text holds
 //! ANSI styles, which the printer strips where they are not wanted.
 
+mod calibration;
+mod comparison;
 mod diagnostic;
 mod html;
 mod measurement;
@@ -16,6 +18,8 @@ mod table;
 mod text;
 mod verification;
 
+pub use calibration::{Calibrated, Calibration, CalibrationRow};
+pub use comparison::Comparison;
 pub use diagnostic::{Diagnostic, Location};
 pub use measurement::Measurement;
 pub use plot::{Plot, PlotError};

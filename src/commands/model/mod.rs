@@ -1,5 +1,6 @@
 //! `portwise model`
 
+mod calibrate;
 mod check;
 mod import;
 mod list;
@@ -21,6 +22,7 @@ Examples:
   portwise model show haswell
   portwise model check haswell instructions.xml
   portwise model score skylake measured.csv
+  portwise model calibrate
   portwise model import instructions.xml --arch BDW --cpu haswell -o broadwell.toml";
 
 /// List, show, check, score and import models of cores
@@ -38,6 +40,7 @@ enum Action {
     Check(check::Args),
     Score(score::Args),
     Import(import::Args),
+    Calibrate(calibrate::Args),
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
@@ -47,6 +50,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         Action::Check(args) => check::run(args),
         Action::Score(args) => score::run(args),
         Action::Import(args) => import::run(args),
+        Action::Calibrate(args) => calibrate::run(args),
     }
 }
 
