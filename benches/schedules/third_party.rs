@@ -1,0 +1,281 @@
+//! Loops that nobody here scheduled: each is rewritten, built in place of its original, checked
+//! for identical results, and timed against it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use portwise_hardware::{Build, Input, Options, call};
+use portwise_isa::Architecture;
+use rand::rngs::SmallRng;
+use rand::{RngCore, SeedableRng};
+
+use crate::kernels::{bytes, ratio};
+use crate::support::{
+    Result, compiled, line, number, region, ring_includes, run, sandy2x_ladder, target, text,
+    third_party, words,
+};
+
+/// The size of each argument in `callers.c`.
+const BYTES: usize = 2048;
+const RANDOM_INPUTS: usize = 200;
+
+enum Source {
+    Sandy2x,
+    /// A file in ring's `pregenerated` folder.
+    Ring(&'static str),
+    Compiler,
+}
+
+pub struct Loop {
+    /// The function in `callers.c` that reaches it.
+    pub caller: &'static str,
+    source: Source,
+    selector: &'static str,
+}
+
+#[rustfmt::skip]
+pub const LOOPS: [Loop; 10] = [
+    Loop { caller: "sandy2x", source: Source::Sandy2x, selector: "--loop=._ladder_loop" },
+    Loop { caller: "chacha20_scalar", source: Source::Ring("chacha-x86_64"), selector: "--loop=.Loop" },
+    Loop { caller: "chacha20_avx2", source: Source::Ring("chacha-x86_64"), selector: "--loop=.Loop8x" },
+    Loop { caller: "poly1305", source: Source::Ring("chacha20_poly1305_x86_64"), selector: "--loop=.Lhash_ad_loop" },
+    Loop { caller: "chacha20_poly1305", source: Source::Ring("chacha20_poly1305_x86_64"), selector: "--loop=.Lseal_avx2_main_loop_rounds" },
+    Loop { caller: "sha512_scalar", source: Source::Ring("sha512-x86_64"), selector: "--loop=.Lrounds_16_xx" },
+    Loop { caller: "sha512_avx", source: Source::Ring("sha512-x86_64"), selector: "--loop=.Lavx_00_47" },
+    Loop { caller: "montgomery", source: Source::Ring("x86_64-mont"), selector: "--loop=.Lmulx4x_inner" },
+    Loop { caller: "siphash", source: Source::Compiler, selector: "--symbol=mix_words" },
+    Loop { caller: "squarings", source: Source::Compiler, selector: "--symbol=square_limbs" },
+];
+
+/// A file, and what it takes to build it.
+struct Original {
+    file: String,
+    flags: Vec<String>,
+    companions: Vec<String>,
+}
+
+impl Original {
+    fn of_ring(file: &str) -> Self {
+        Self {
+            file: third_party("ring", file),
+            flags: [&ring_includes()[..], &["-DRING".to_owned()]].concat(),
+            companions: Vec::new(),
+        }
+    }
+
+    /// Writes the rescheduled file, and returns it with the predicted cycles before and after.
+    fn rescheduled(&self, folder: &Path, options: &[&str]) -> Result<(String, f64, f64)> {
+        let extension = Path::new(&self.file).extension().unwrap_or_default();
+        let output = text(&folder.join("rescheduled").with_extension(extension));
+        let found = region(
+            &[
+                &["schedule", &self.file, "-o", &output],
+                options,
+                &words(&self.flags),
+            ]
+            .concat(),
+        )?;
+        Ok((
+            output,
+            number(&found, "cycles_before")?,
+            number(&found, "cycles_after")?,
+        ))
+    }
+
+    /// An object that holds `file` and the caller, and whose only symbol is the caller as `name`.
+    fn object(
+        &self,
+        file: &str,
+        caller: &str,
+        name: &str,
+        folder: &Path,
+        tools: &str,
+    ) -> Result<PathBuf> {
+        let object = folder.join(name).with_extension("o");
+        let (path, rename) = (text(&object), format!("-D{caller}={name}"));
+        let entry = format!("-Wl,--gc-sections,--entry={name},-z,noexecstack");
+        let options = [
+            "-O2",
+            "-ffunction-sections",
+            "-nostdlib",
+            "-r",
+            &entry,
+            &rename,
+            "-o",
+            &path,
+        ];
+        let sources = ["benches/callers/callers.c", file];
+        run(
+            format!("{tools}gcc"),
+            &[
+                &options[..],
+                &words(&self.flags),
+                &sources,
+                &words(&self.companions),
+            ]
+            .concat(),
+        )?;
+        run(
+            format!("{tools}objcopy"),
+            &["--keep-global-symbol", name, &path],
+        )?;
+        Ok(object)
+    }
+}
+
+impl Loop {
+    fn original(&self, folder: &Path) -> Result<Original> {
+        Ok(match self.source {
+            Source::Sandy2x => {
+                let file = sandy2x_ladder();
+                let home = text(
+                    Path::new(&file)
+                        .parent()
+                        .ok_or("the ladder has no folder")?,
+                );
+                Original {
+                    companions: vec![with_constants(folder)?],
+                    flags: vec!["-DIN_SANDY2X".to_owned(), format!("-I{home}")],
+                    file,
+                }
+            }
+            Source::Ring(name) => {
+                let mut original = Original::of_ring(&format!("pregenerated/{name}-elf.S"));
+                if name == "x86_64-mont" {
+                    (original.companions)
+                        .push(third_party("ring", "pregenerated/x86_64-mont5-elf.S"));
+                }
+                original
+            }
+            Source::Compiler => Original {
+                file: compiled("compiled.c", folder, &["-O2", "-march=x86-64-v3"])?,
+                flags: Vec::new(),
+                companions: Vec::new(),
+            },
+        })
+    }
+
+    pub fn row(&self, folder: &Path, time: &str) -> Result<()> {
+        /// Two builds of the same code measure within this of each other.
+        const NOISE: f64 = 0.005;
+        let original = self.original(folder)?;
+        let (rewritten, before, after) =
+            original.rescheduled(folder, &[self.selector, "--time", time, "--measure"])?;
+        let build = Build {
+            architecture: Architecture::X86,
+            sources: vec![
+                original.object(&rewritten, self.caller, "after", folder, "")?,
+                original.object(&original.file, self.caller, "before", folder, "")?,
+            ],
+            flags: Vec::new(),
+        };
+        let options = Options {
+            time: Duration::from_secs(1),
+            runner: None,
+        };
+        let calls = call(
+            &build,
+            &["after", "before"],
+            BYTES,
+            &random_inputs(),
+            &options,
+        )?;
+        if calls[0].outputs != calls[1].outputs {
+            return Err("WRONG results on random inputs".into());
+        }
+        if calls[0].outputs[0] == calls[0].outputs[1] {
+            return Err("the results do not depend on the inputs".into());
+        }
+        let (ratio, cycles) = ratio(&calls[0], &calls[1])?;
+        let goal = match self.source {
+            Source::Sandy2x => target(0.97, ratio <= 0.97),
+            _ => target(1, ratio <= 1.0 + NOISE),
+        };
+        let what = format!("{}, whole call, over the original", self.caller);
+        let comparison = format!("{cycles}; loop predicted {after:.1} / {before:.1}");
+        line(
+            &what,
+            "measured",
+            &format!("{ratio:.3}"),
+            &goal,
+            &comparison,
+        );
+        Ok(())
+    }
+}
+
+/// Sandy2x's constants are local to the file that includes them, so this one exports them.
+fn with_constants(folder: &Path) -> Result<String> {
+    let names = "v0_0, v1_0, v2_1, v9_0, v9_9, v19_19, v38_1, v38_38, v121666_121666, m25, m26, subc0, subc2";
+    let file = folder.join("constants.S");
+    fs::write(&file, format!("#include \"consts.S\"\n.globl {names}\n"))?;
+    Ok(text(&file))
+}
+
+fn random_inputs() -> Vec<Input> {
+    let mut generator = SmallRng::seed_from_u64(1);
+    let mut random = || {
+        let mut bytes = vec![0; BYTES];
+        generator.fill_bytes(&mut bytes);
+        bytes
+    };
+    (0..RANDOM_INPUTS)
+        .map(|_| Input {
+            scalar: random(),
+            point: random(),
+        })
+        .collect()
+}
+
+/// The scalar, point and result of RFC 7748, section 5.2.
+const RFC_7748: [[&str; 3]; 2] = [
+    [
+        "a546e36bf0527c9d3b16154b82465edd62144c0ac1fc5a18506a2244ba449ac4",
+        "e6db6867583030db3594c1a424b15f7c726624ec26b3353b10a903a6d0ab1c4c",
+        "c3da55379de9c6908e94ea4df28d084f32eccf03491c71f754b4075577a28552",
+    ],
+    [
+        "4b66e9d4d1b4673c5ad22691957d6af5c11b6421e0ea01d42ca4169e7918ba0d",
+        "e5210f12786811d3f4b7959d0538ae2c31dbe7106fc03c3efc4cd549c715a493",
+        "95cbde9476e8907d7aade45cb4b873f88b595a68799fa152e6f8f7647aac7957",
+    ],
+];
+
+pub fn neon_row(folder: &Path, time: &str) -> Result<()> {
+    const TARGET: f64 = 0.95;
+    let original = Original::of_ring("crypto/curve25519/asm/x25519-asm-arm.S");
+    let (rewritten, before, after) = original.rescheduled(
+        folder,
+        &["--loop=._mainloop", "--cpu=cortex-a8", "--time", time],
+    )?;
+    let build = Build {
+        architecture: Architecture::Arm,
+        sources: vec![original.object(
+            &rewritten,
+            "x25519_neon",
+            "after",
+            folder,
+            "arm-linux-gnueabihf-",
+        )?],
+        flags: Vec::new(),
+    };
+    let inputs = RFC_7748.map(|[scalar, point, _]| Input {
+        scalar: bytes(scalar),
+        point: bytes(point),
+    });
+    let calls = call(&build, &["after"], 32, &inputs, &Options::default())?;
+    if calls[0].outputs != RFC_7748.map(|[.., result]| bytes(result)) {
+        return Err("WRONG results on RFC 7748's vectors".into());
+    }
+    let (what, ratio) = ("ring's NEON X25519 loop, cortex-a8 model", after / before);
+    let comparison = format!("{after:.1} / {before:.1} cycles; passes RFC 7748");
+    line(
+        what,
+        "predicted",
+        &format!("{ratio:.3}"),
+        &target(TARGET, ratio <= TARGET),
+        &comparison,
+    );
+    Ok(())
+}
