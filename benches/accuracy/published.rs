@@ -108,7 +108,7 @@ pub fn uops() -> Result<()> {
         let check = attempt(binary(), &["model", "check", cpu, &text(&table), "--json"])?;
         let report: Value = serde_json::from_str(&check.stdout).map_err(|_| check.stderr)?;
         let covered = number(&report, "covered")?;
-        let share = 100.0 * number(&report, "agreeing")? / covered;
+        let share = 100.0 * number(&report, "agree")? / covered;
         let what = format!("uops.info, {cpu}: forms that agree");
         line(
             &what,
