@@ -3,9 +3,11 @@
 mod batch;
 mod compare;
 mod completions;
+mod kernel;
 mod measure;
 mod model;
 mod predict;
+mod reproduce;
 mod schedule;
 mod verify;
 
@@ -22,6 +24,8 @@ pub enum Command {
     Model(model::Args),
     Measure(measure::Args),
     Compare(compare::Args),
+    Kernel(kernel::Args),
+    Reproduce(reproduce::Args),
     Completions(completions::Args),
 }
 
@@ -34,6 +38,8 @@ impl Command {
             Self::Model(args) => model::run(&args),
             Self::Measure(args) => measure::run(&args),
             Self::Compare(args) => compare::run(&args),
+            Self::Kernel(args) => kernel::run(&args),
+            Self::Reproduce(args) => reproduce::run(&args),
             Self::Completions(args) => completions::run(&args),
         }
     }

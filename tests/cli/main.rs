@@ -3,10 +3,14 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod kernel;
 mod measure;
 mod output;
+mod output;
+mod predict;
 mod predict;
 mod real_sources;
+mod reproduce;
 mod schedule;
 mod usage;
 mod verify;

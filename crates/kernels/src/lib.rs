@@ -10,12 +10,16 @@ mod definition;
 mod field;
 mod kummer;
 mod limbs;
+mod operations;
 mod options;
 mod poly1305;
 mod x86;
 
 pub use curve25519::operations::Operation;
 pub use definition::{Companion, Definition, Interface, Kernel, Routine, SourceFile, Vector};
+
+pub use kummer::float::carry_chain;
+pub use operations::Operations;
 pub use options::{Choice, Error, Options, Preset};
 
 /// Every built-in kernel.

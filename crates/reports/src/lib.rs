@@ -7,6 +7,7 @@ mod calibration;
 mod comparison;
 mod diagnostic;
 mod html;
+mod kernel;
 mod measurement;
 mod plot;
 mod prediction;
@@ -21,6 +22,9 @@ mod verification;
 pub use calibration::{Calibrated, Calibration, CalibrationRow};
 pub use comparison::Comparison;
 pub use diagnostic::{Diagnostic, Location};
+pub use kernel::{
+    KernelBuild, KernelCheck, KernelList, KernelLoop, KernelOption, KernelPreset, KernelSummary,
+};
 pub use measurement::Measurement;
 pub use plot::{Plot, PlotError};
 pub use prediction::{

@@ -18,11 +18,15 @@ type Quad = [u128; 4];
 pub(super) fn fresh_vector(random: &mut SmallRng) -> Vector {
     let scalar: [u8; 32] = random.random();
     let is_extreme = random.random();
-    let point: [u8; 48] = array::from_fn(|_| match random.random_range(0..8) {
+    let mut point: [u8; 48] = array::from_fn(|_| match random.random_range(0..8) {
         0..5 if is_extreme => 0xff,
         5 if is_extreme => 0,
         _ => random.random(),
     });
+    // Now and then a coordinate is zero, in either of its forms.
+    if let Some(coordinate) = point.chunks_mut(16).nth(random.random_range(0..48)) {
+        coordinate.fill(if is_extreme { 0xff } else { 0 });
+    }
     Vector {
         result: scalar_multiply(&scalar, &point),
         scalar: scalar.to_vec(),

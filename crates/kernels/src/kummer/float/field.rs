@@ -142,7 +142,12 @@ impl Multiplier for Field<'_> {
     }
 
     fn sum_of_products(&mut self, pairs: &[[Operand; 2]]) -> Register {
-        if pairs.len() < 4 || self.options.is("sums", "chain") {
+        let fewest_to_halve = if self.options.is("sums", "halves") {
+            4
+        } else {
+            6
+        };
+        if pairs.len() < fewest_to_halve || self.options.is("sums", "chain") {
             return self.chain_of_products(pairs);
         }
         let (first, second) = pairs.split_at(pairs.len() / 2);

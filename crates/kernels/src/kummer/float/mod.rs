@@ -5,15 +5,17 @@ mod hadamard;
 mod reduction;
 mod step;
 
-use portwise_isa::Architecture;
 use portwise_isa::contract::{Cell, Congruence, Contract, Input, Number};
 use portwise_isa::x86::Mnemonic;
+use portwise_isa::{Architecture, Instruction, RegisterClass};
 
 use self::field::Field;
 use self::hadamard::Hadamard;
 use super::x86::{DIFFERENCE, STATE, ladder, state_elements, swap_selector};
 use super::{Glue, INTERFACE, PRIME};
+use crate::builder::Builder;
 use crate::limbs::Radix;
+use crate::x86::VECTOR_BYTES;
 use crate::{Choice, Definition, Error, Kernel, Options, Preset};
 
 /// Limbs of 22, 21, 21, 21, 21 and 21 bits, which can be multiplied.
@@ -55,8 +57,8 @@ const DOUBLING: Choice = Choice {
 };
 const SUMS: Choice = Choice {
     name: "sums",
-    values: &["chain", "halves"],
-    help: "add a limb's products one after another, or in two chains",
+    values: &["chain", "halves", "long-halves"],
+    help: "add a limb's products one after another, or in two chains from 4 or from 6 terms",
 };
 
 const fn rounding(name: &'static str, help: &'static str) -> Choice {
@@ -100,12 +102,7 @@ pub(crate) static AVX: Definition = Definition {
                        sums=chain,carry=round,split=round,last-carry=round",
         },
     ],
-    candidates: &[
-        "",
-        "carry=round",
-        "carry=round,last-carry=round",
-        "select=move",
-    ],
+    candidates: &["carry=round", "", "carry=round,last-carry=round"],
     build: |definition, options| build(definition, options, false),
 };
 
@@ -134,7 +131,7 @@ pub(crate) static FMA: Definition = Definition {
         settings: "reduction=carries,hadamard=36,select=move,chain=parallel,doubling=multiply,\
                    sums=chain,carry=alpha,fma-additions=15",
     }],
-    candidates: &["", "sums=halves", "select=move"],
+    candidates: &["", "sums=long-halves"],
     build: |definition, options| build(definition, options, true),
 };
 
@@ -166,6 +163,15 @@ fn build(definition: &Definition, options: &Options, has_fma: bool) -> Result<Ke
         text: include_str!("../c/float.h"),
     };
     Ok(super::kernel(definition, program, contract(radix), glue))
+}
+
+/// The first `length` carries of `kummer-avx`'s chain of 7 under these options, on their own.
+pub fn carry_chain(options: &Options, length: usize) -> Vec<Instruction> {
+    let mut code = Builder::new(Architecture::X86, "carry_chain", "");
+    let limbs = (0..NARROW.limbs).map(|_| code.register(RegisterClass::Vector, VECTOR_BYTES));
+    let limbs = limbs.collect();
+    Field::new(&mut code, options, false).start_of_chain(limbs, length);
+    code.build().setup
 }
 
 /// What `c/float.h` passes to the ladder.

@@ -34,6 +34,11 @@ impl Field<'_> {
         self.carry_product("carry", limbs, ALL_AT_ONCE)
     }
 
+    /// The first `length` carries of the serial chain.
+    pub(super) fn start_of_chain(&mut self, limbs: Limbs, length: usize) -> Limbs {
+        self.carry_by("carry", limbs, &ONE_CHAIN[..length.min(ONE_CHAIN.len())])
+    }
+
     /// Multiplies a product by small constants, ready for a transform.
     pub(super) fn scale(&mut self, product: Limbs, name: &str, constants: [f64; 4]) -> Limbs {
         let constants = self.constant(name, constants);
