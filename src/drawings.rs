@@ -26,17 +26,18 @@ enum Format {
 }
 
 impl DrawingArgs {
-    /// Fails before any work is done if a file cannot be written, or would overwrite `input`.
-    pub fn check(&self, input: &Path) -> Result<()> {
+    /// Fails before any work is done if a file cannot be written, or is one of the command's `others`.
+    pub fn check<'a>(&'a self, others: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
         self.plot.as_deref().map(format_of).transpose()?;
+        let mut taken: Vec<_> = others.into_iter().collect();
         for path in [&self.plot, &self.html].into_iter().flatten() {
-            if files::are_same(path, input) {
-                return Err(Error::in_file(
-                    path,
-                    "will not write a drawing over the input",
-                ));
+            if taken.iter().any(|other| files::are_same(path, other)) {
+                let cause =
+                    "the command reads or writes this file already, so no drawing can go there";
+                return Err(Error::in_file(path, cause));
             }
             files::check_writable(path)?;
+            taken.push(path);
         }
         Ok(())
     }

@@ -10,7 +10,12 @@ use crate::error::{Error, Result};
 
 /// Fails now if [`write`] would fail later, so that a bad path does not cost a long run.
 pub fn check_writable(path: &Path) -> Result<()> {
-    if path.is_dir() {
+    if path == Path::new("-") {
+        let error =
+            Error::new("`-` cannot be written to, because standard output carries the report");
+        return Err(error.help("name a file"));
+    }
+    if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
         return Err(Error::in_file(path, "cannot write: it is a folder"));
     }
     if !is_stream(path) {
@@ -44,13 +49,10 @@ fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
 }
 
 fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
-    let folder = path.parent().filter(|folder| *folder != Path::new(""));
     // Opened by hand to get a new file's usual permissions, not a temporary file's private ones.
     tempfile::Builder::new()
         .prefix(".portwise-")
-        .make_in(folder.unwrap_or(Path::new(".")), |draft| {
-            fs::File::create_new(draft)
-        })
+        .make_in(folder_of(path), |draft| fs::File::create_new(draft))
 }
 
 /// A device or a pipe, such as `/dev/null`, which must be written to and never replaced.
@@ -58,16 +60,29 @@ fn is_stream(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
-/// The file behind a symbolic link, so that the link survives.
+/// The file behind any symbolic links, so that a link survives being written to.
 fn followed(path: &Path) -> PathBuf {
-    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+    let in_real_folder = || {
+        Some(
+            fs::canonicalize(folder_of(path))
+                .ok()?
+                .join(path.file_name()?),
+        )
+    };
+    let real = fs::canonicalize(path).ok().or_else(in_real_folder);
+    real.unwrap_or_else(|| path.to_owned())
+}
+
+fn folder_of(path: &Path) -> &Path {
+    let folder = path.parent().filter(|folder| *folder != Path::new(""));
+    folder.unwrap_or(Path::new("."))
 }
 
 fn cannot_write(path: &Path, error: &io::Error) -> Error {
     Error::in_file(path, format!("cannot write: {error}"))
 }
 
-/// Whether both paths lead to one file that exists.
+/// Whether both paths lead to one file, which need not exist yet.
 pub fn are_same(first: &Path, second: &Path) -> bool {
-    first.is_file() && followed(first) == followed(second)
+    !is_stream(first) && followed(first) == followed(second)
 }

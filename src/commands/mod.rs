@@ -21,11 +21,11 @@ pub enum Command {
     Predict(predict::Args),
     Schedule(schedule::Args),
     Verify(verify::Args),
-    Model(model::Args),
     Measure(measure::Args),
     Compare(compare::Args),
     Kernel(kernel::Args),
     Reproduce(reproduce::Args),
+    Model(model::Args),
     Completions(completions::Args),
 }
 

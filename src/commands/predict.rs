@@ -1,6 +1,6 @@
 //! `portwise predict`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::ArgGroup;
@@ -91,8 +91,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     if let Some(path) = &args.batch {
         return batch::run(path, models);
     }
-    args.drawings
-        .check(args.file.as_deref().unwrap_or(Path::new("")))?;
+    args.drawings.check(&args.file)?;
     let code = load(args, models.first().map(Model::architecture))?;
     if models.is_empty() {
         models.push(input::default_model(code.architecture)?);

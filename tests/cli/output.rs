@@ -85,6 +85,29 @@ fn a_bad_path_fails_and_the_input_is_never_overwritten() {
 }
 
 #[test]
+fn two_results_cannot_go_to_one_file_or_to_standard_output() {
+    let folder = tempfile::tempdir().unwrap();
+    let [plain, roundabout] = ["out.svg", "./out.svg"].map(|name| folder.path().join(name));
+    predict(&["--plot", text(&plain), "--html", text(&roundabout)]).exits(2);
+    portwise([
+        "schedule",
+        PLAIN,
+        "-o",
+        text(&plain),
+        "--html",
+        text(&roundabout),
+    ])
+    .exits(2);
+    assert!(!plain.exists());
+    assert!(
+        predict(&["--html", "-"])
+            .exits(2)
+            .stderr
+            .contains("name a file")
+    );
+}
+
+#[test]
 fn a_replaced_file_keeps_its_mode_and_its_links() {
     let folder = tempfile::tempdir().unwrap();
     let [page, link] = ["page.html", "link.html"].map(|name| folder.path().join(name));

@@ -90,7 +90,8 @@ struct Outcomes {
 
 pub fn run(args: &Args) -> Result<Outcome> {
     files::check_writable(&args.output)?;
-    args.drawings.check(&args.file)?;
+    args.drawings
+        .check([&args.file, &args.output].into_iter().chain(&args.pick))?;
     let Outcomes { text, mut regions } = load_and_schedule(args)?;
     let Some(text) = text else {
         output::print_error(&Error::in_file(

@@ -41,6 +41,14 @@ fn notes(notes: &[String]) -> String {
     notes.iter().map(|note| labelled("Note", note)).collect()
 }
 
+/// The region's name, with its function's unless that is part of it.
+fn qualified_name(region: &Region) -> String {
+    match &region.symbol {
+        Some(symbol) if !region.name.starts_with(symbol) => format!("{} in {symbol}", region.name),
+        _ => region.name.clone(),
+    }
+}
+
 /// The region's size and place, as in "8 instructions in sum, at sum.s:12".
 pub(crate) fn whereabouts(region: &Region) -> String {
     let mut text = style::count(region.instructions, "instruction");

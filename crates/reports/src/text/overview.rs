@@ -1,6 +1,6 @@
 //! Several regions, or several cores, in one table.
 
-use super::{figure, heading, hint, notes, sections, whereabouts};
+use super::{figure, heading, hint, notes, qualified_name, sections, whereabouts};
 use crate::style::{self, count, paragraph, printable, shorten};
 use crate::{Align, Cell, Prediction, Region, Table};
 
@@ -114,12 +114,7 @@ fn cpus(regions: &[Vec<Prediction>]) -> Vec<&str> {
 
 fn row(cores: &[Prediction], cpus: &[&str], has_lines: bool) -> Vec<Cell> {
     let region = &cores[0].region;
-    let mut cells = vec![match &region.symbol {
-        Some(symbol) if !region.name.starts_with(symbol) => {
-            format!("{} in {symbol}", region.name).into()
-        }
-        _ => region.name.as_str().into(),
-    }];
+    let mut cells = vec![qualified_name(region).into()];
     let line = region.line.map(|line| line.to_string());
     cells.extend(has_lines.then(|| line.unwrap_or_default().into()));
     cells.push(region.instructions.to_string().into());

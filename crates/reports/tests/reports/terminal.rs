@@ -47,6 +47,18 @@ fn a_schedule_gives_before_and_after() {
 }
 
 #[test]
+fn many_schedules_make_a_table() {
+    let kept = |name| Schedule {
+        verified: true,
+        notes: vec!["nothing was gained".to_owned()],
+        ..Schedule::between(untimed(name, "haswell", 5), untimed(name, "haswell", 5))
+    };
+    let mut report = schedule(untimed(".L1", "haswell", 3));
+    report.regions.extend([".L2", ".L3"].map(kept));
+    insta::assert_snapshot!(plain(&report));
+}
+
+#[test]
 fn every_line_fits_100_columns() {
     let name = "長い名前".repeat(40);
     let mut long = prediction(&name, "sandybridge", 45, 16);
