@@ -7,8 +7,6 @@ mod example;
 mod kernel;
 mod measure;
 mod output;
-mod output;
-mod predict;
 mod predict;
 mod real_sources;
 mod reproduce;

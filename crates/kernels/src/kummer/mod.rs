@@ -45,7 +45,7 @@ static INTERFACE: Interface = Interface {
     result_bytes: 48,
     scalar_bytes: 32,
     point_bytes: 48,
-    known: include_str!("../../../../tests/vectors/kummer.tsv"),
+    known: include_str!("vectors.tsv"),
     fresh: reference::fresh_vector,
     companions: &[],
 };
