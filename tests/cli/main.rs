@@ -4,6 +4,7 @@
 mod support;
 
 mod example;
+mod cortex_a8;
 mod kernel;
 mod measure;
 mod output;

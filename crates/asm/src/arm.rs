@@ -6,8 +6,8 @@
 use std::collections::VecDeque;
 
 use capstone::Capstone;
-use capstone::arch::BuildsCapstone;
-use capstone::arch::arm::ArchMode;
+use capstone::arch::arm::{ArchExtraMode, ArchMode};
+use capstone::arch::{BuildsCapstone, BuildsCapstoneExtraMode};
 use portwise_isa::arm::{self, Mnemonic, WriteBack};
 use portwise_isa::{Address, Encoding, Instruction, Opcode, Operand, Symbol};
 
@@ -21,7 +21,8 @@ pub(crate) struct Decoded {
 
 /// Decodes one run of ARM or Thumb code in address order.
 pub(crate) struct Decoder {
-    capstone: Capstone,
+    /// For ARMv7, and then for ARMv8, whose instructions real files keep behind a test of the CPU.
+    capstones: [Capstone; 2],
     is_thumb: bool,
     /// The rest of an IT block, which Capstone gets right only when it sees the block whole.
     pending: VecDeque<(u64, Decoded)>,
@@ -34,8 +35,10 @@ impl Decoder {
         } else {
             ArchMode::Arm
         };
+        let builder = || Capstone::new().arm().mode(mode);
+        let armv8 = builder().extra_mode([ArchExtraMode::V8].into_iter());
         Ok(Self {
-            capstone: Capstone::new().arm().mode(mode).build()?,
+            capstones: [builder().build()?, armv8.build()?],
             is_thumb,
             pending: VecDeque::new(),
         })
@@ -45,9 +48,11 @@ impl Decoder {
     pub(crate) fn decode(&mut self, bytes: &[u8], address: u64) -> Option<Decoded> {
         if self.pending.front().is_none_or(|(at, _)| *at != address) {
             let count = 1 + self.it_block_length(bytes);
-            let run = self.capstone.disasm_count(bytes, address, count).ok()?;
-            let decoded = run.iter().map(|each| (each.address(), self.convert(each)));
-            self.pending = decoded.collect();
+            self.pending = self.capstones.iter().find_map(|capstone| {
+                let run = capstone.disasm_count(bytes, address, count).ok()?;
+                let decoded = run.iter().map(|each| (each.address(), self.convert(each)));
+                (!run.is_empty()).then(|| decoded.collect())
+            })?;
         }
         self.pending.pop_front().map(|(_, decoded)| decoded)
     }
@@ -148,4 +153,54 @@ fn take_relative_offset(instruction: &mut Instruction) -> Option<i64> {
     instruction.operands.truncate(kept);
     instruction.operands.push(placeholder.into());
     Some(offset)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each instruction's text and reference, from hex in the order of the bytes.
+    fn decode(hex: &str, is_thumb: bool) -> Vec<(String, Option<u64>)> {
+        let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap();
+        let bytes: Vec<u8> = (0..hex.len()).step_by(2).map(byte).collect();
+        let (mut decoder, mut at) = (Decoder::new(is_thumb).unwrap(), 0);
+        let next = || {
+            let decoded = decoder.decode(&bytes[at..], at as u64)?;
+            at += decoded.length;
+            Some((decoded.instruction.to_string(), decoded.reference))
+        };
+        std::iter::from_fn(next).collect()
+    }
+
+    #[test]
+    fn an_it_block_gives_its_instructions_their_conditions() {
+        let texts: Vec<_> = decode("0cbf401840184018", true)
+            .into_iter()
+            .map(|each| each.0)
+            .collect();
+        let expected = [
+            "ite eq",
+            "addeq r0, r0, r1",
+            "addne r0, r0, r1",
+            "adds r0, r0, r1",
+        ];
+        assert_eq!(texts, expected);
+    }
+
+    #[test]
+    fn offsets_from_the_program_counter_become_references() {
+        let references = |hex, is_thumb| decode(hex, is_thumb).into_iter().map(|each| each.1);
+        // ldr r0, [pc, #8]; sub r3, pc, #8; b .
+        assert!(references("08009fe508304fe2feffffea", false).eq([16, 4, 8].map(Some)));
+        // nop; ldr r0, [pc, #8], which rounds the counter down; adr r0, 4 bytes on
+        assert!(references("00bf024801a0", true).eq([None, Some(12), Some(12)]));
+    }
+
+    #[test]
+    fn an_armv8_instruction_is_kept_as_text() {
+        assert_eq!(
+            decode("c062b9f3", false),
+            [("sha1h.32 q3, q0".to_owned(), None)]
+        );
+    }
 }

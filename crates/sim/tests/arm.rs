@@ -224,3 +224,12 @@ fn placed_forms_take_as_long_as_the_instructions_that_they_stand_for() {
     );
     assert!(expected > 12.0);
 }
+
+#[test]
+fn the_latency_bound_follows_a_value_through_memory() {
+    let text = "vld1.32 {q0}, [r0:128]; vadd.i32 q0, q0, q1; vst1.32 {q0}, [r0:128]";
+    let model = variant("hinted_store_extra_cycles = 0\nneon_store_to_load = 10");
+    let prediction = explain(&model, text);
+    assert_eq!((prediction.cycles, prediction.bounds.latency), (14.0, 14.0));
+    assert_eq!(prediction.critical_chain.len(), 3);
+}

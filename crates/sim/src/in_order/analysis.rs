@@ -28,7 +28,7 @@ struct Limits {
 impl Limits {
     fn of(core: &InOrder, block: &Block) -> Self {
         let ports = port_bound(block.forms.iter().flat_map(|form| form.uops()).copied());
-        let chain = slowest_cycle(block.code(), core.parameters.accumulator_forwarding);
+        let chain = slowest_cycle(block.code(), core.parameters);
         let pairs = block.placed.len() as f64 / f64::from(InOrder::ISSUE_WIDTH);
         let bounds = Bounds {
             ports: ports.cycles,
@@ -218,7 +218,7 @@ fn what_ifs(parameters: Parameters, block: &Block) -> Vec<WhatIf> {
             }
         }
     }
-    let mut what_ifs = vec![what_if("waiting for operands", parameters, &independent)];
+    let mut what_ifs = vec![what_if("operand latency", parameters, &independent)];
     if block
         .forms
         .iter()
@@ -235,11 +235,7 @@ fn what_ifs(parameters: Parameters, block: &Block) -> Vec<WhatIf> {
             .iter_mut()
             .for_each(|placed| placed.location.group = 0);
         what_ifs.push(what_if("the NEON queue", deep, block));
-        what_ifs.push(what_if(
-            "waiting for NEON's stores and loads",
-            parameters,
-            &apart,
-        ));
+        what_ifs.push(what_if("the delay after NEON's stores", parameters, &apart));
     }
     what_ifs
 }
