@@ -60,8 +60,10 @@ impl Storage<'_> {
                 .chain(floating_places(graph, plan, |floating| floating.entry));
         for (value, place) in entries {
             match place {
-                _ if self.state.uses.outlooks[value as usize].next_use == NONE => {}
-                Place::Register(register) if self.free[self.file(value)] >> register & 1 == 0 => {
+                _ if self.uses.outlooks[value as usize].next_use == NONE => {}
+                Place::Register(register)
+                    if self.state.free[self.file(value)] >> register & 1 == 0 =>
+                {
                     return Err(Infeasible);
                 }
                 Place::Register(register) => self.occupy(value, register),
@@ -75,6 +77,7 @@ impl Storage<'_> {
     }
 
     pub(super) fn leave(&mut self, exits: &[(ValueId, Place)]) -> Result<(), Infeasible> {
+        super::check_flags(&self.graph.flags_out, &self.state.flag_writers)?;
         self.now = self.plan.order.len() as u32;
         let body_length = self.code.placed.len();
         let mut moves_general = false;
@@ -140,7 +143,7 @@ impl Storage<'_> {
                     continue;
                 }
                 let is_there = self.register_of(value) == register;
-                if is_there || self.free[file] & bit != 0 {
+                if is_there || self.state.free[file] & bit != 0 {
                     moves_general |= !is_there && file == GENERAL;
                     self.fetch(value, bit)?;
                     has_moved = true;
@@ -152,7 +155,7 @@ impl Storage<'_> {
                 None => return Ok(moves_general),
                 Some((file, register)) if !has_moved => {
                     moves_general |= file == GENERAL;
-                    self.displace(self.holders[file][usize::from(register)], false)?;
+                    self.displace(self.state.holders[file][usize::from(register)], false)?;
                 }
                 Some(_) => {}
             }

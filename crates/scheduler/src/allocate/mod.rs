@@ -6,13 +6,17 @@ mod edges;
 mod storage;
 mod uses;
 
-use portwise_isa::Flags;
+use std::ops::Range;
 
 pub(crate) use code::{Code, hoisted_loads};
-use storage::Storage;
+use storage::{State, Storage};
+use uses::Uses;
 
 use crate::catalog::Catalog;
-use crate::graph::{Graph, MAX_PORTS, NONE, NOWHERE, Op, OpId, Place, PointerUse, Shape, ValueId};
+use crate::graph::{
+    GENERAL, Graph, MAX_PORTS, NONE, NOWHERE, Op, OpId, Place, PointerUse, Shape, VECTOR, ValueId,
+    registers,
+};
 use crate::plan::{Decision, Folding, Plan};
 
 /// The plan needs more registers and slots than there are, or lets a flag be overwritten.
@@ -22,8 +26,19 @@ pub(crate) struct Infeasible;
 /// Buffers that last from one allocation to the next.
 #[derive(Default)]
 pub(crate) struct Allocator {
-    state: storage::State,
+    state: State,
+    uses: Uses,
     exits: Vec<(ValueId, Place)>,
+}
+
+/// A window of the order, with all that its allocation needs to know of the rest.
+#[derive(Default)]
+pub(crate) struct Window {
+    pub positions: Range<usize>,
+    /// The code that comes before it.
+    pub lead_in: Code,
+    at_start: State,
+    from_end: Uses,
 }
 
 impl Allocator {
@@ -35,23 +50,76 @@ impl Allocator {
         plan: &Plan,
         code: &mut Code,
     ) -> Result<(), Infeasible> {
-        code.clear();
+        self.start(graph, plan);
+        self.uses.survey(graph, plan, 0..plan.order.len());
+        let mut storage = Storage::new(&mut self.state, &mut self.uses, catalog, graph, plan, code);
+        storage.enter(&self.exits)?;
+        storage.run_all(0..plan.order.len())?;
+        storage.leave(&self.exits)
+    }
+
+    /// Prepares `window` for plans that differ from this one only inside it.
+    pub fn open(
+        &mut self,
+        catalog: &Catalog,
+        graph: &Graph,
+        plan: &Plan,
+        window: &mut Window,
+    ) -> Result<(), Infeasible> {
+        self.start(graph, plan);
+        self.uses
+            .survey(graph, plan, window.positions.end..plan.order.len());
+        window.from_end.resume(&self.uses);
+        self.uses.survey(graph, plan, 0..window.positions.end);
+        let mut storage = Storage::new(
+            &mut self.state,
+            &mut self.uses,
+            catalog,
+            graph,
+            plan,
+            &mut window.lead_in,
+        );
+        storage.enter(&self.exits)?;
+        storage.run_all(0..window.positions.start)?;
+        window.at_start.resume(&self.state);
+        Ok(())
+    }
+
+    /// Replaces `code` with the instructions for the window that was opened last. Returns how many
+    /// values it leaves in other registers than they will need, each of which will cost a copy.
+    pub fn run_window(
+        &mut self,
+        catalog: &Catalog,
+        graph: &Graph,
+        plan: &Plan,
+        window: &Window,
+        code: &mut Code,
+    ) -> Result<usize, Infeasible> {
+        self.state.resume(&window.at_start);
+        self.uses.resume(&window.from_end);
+        self.uses.survey(graph, plan, window.positions.clone());
+        let mut storage = Storage::new(&mut self.state, &mut self.uses, catalog, graph, plan, code);
+        storage.run_all(window.positions.clone())?;
+        if window.positions.end == plan.order.len() {
+            return storage.leave(&self.exits).map(|()| 0);
+        }
+        let held = [GENERAL, VECTOR].into_iter().flat_map(|file| {
+            registers(graph.available[file] & !self.state.free[file])
+                .map(move |register| (file, register))
+        });
+        let is_misplaced = |&(file, register): &(usize, u8)| {
+            let wanted =
+                self.uses.outlooks[self.state.holders[file][usize::from(register)] as usize].wanted;
+            wanted != NOWHERE && wanted != register
+        };
+        Ok(held.filter(is_misplaced).count())
+    }
+
+    fn start(&mut self, graph: &Graph, plan: &Plan) {
         self.exits.clear();
         self.exits.extend(edges::exits(graph, plan));
-        let mut storage = Storage::new(&mut self.state, catalog, graph, plan, &self.exits, code);
-        storage.enter(&self.exits)?;
-        let mut flag_writers = [NONE; Flags::COUNT];
-        for (position, &id) in plan.order.iter().enumerate() {
-            let op = &graph.ops[id as usize];
-            check_flags(&op.flag_sources, &flag_writers)?;
-            op.flags_written
-                .positions()
-                .for_each(|flag| flag_writers[flag] = id);
-            storage.now = position as u32;
-            storage.run(id, op, &plan.decisions[id as usize])?;
-        }
-        check_flags(&graph.flags_out, &flag_writers)?;
-        storage.leave(&self.exits)
+        self.state.start(graph);
+        self.uses.start(graph, &self.exits);
     }
 }
 
@@ -67,8 +135,25 @@ fn check_flags(sources: &[(usize, OpId)], writers: &[OpId]) -> Result<(), Infeas
 }
 
 impl Storage<'_> {
+    fn run_all(&mut self, positions: Range<usize>) -> Result<(), Infeasible> {
+        let (graph, plan) = (self.graph, self.plan);
+        for position in positions {
+            let id = plan.order[position];
+            let op = &graph.ops[id as usize];
+            check_flags(&op.flag_sources, &self.state.flag_writers)?;
+            if !op.flags_written.is_empty() {
+                op.flags_written
+                    .positions()
+                    .for_each(|flag| self.state.flag_writers[flag] = id);
+            }
+            self.now = position as u32;
+            self.run(id, op, &plan.decisions[id as usize])?;
+        }
+        Ok(())
+    }
+
     fn run(&mut self, id: OpId, op: &Op, decision: &Decision) -> Result<(), Infeasible> {
-        let following = self.state.uses.following[self.now as usize];
+        let following = self.uses.following[self.now as usize];
         let shape = self.cheapest_shape(op, decision, &following);
         let mut registers = [NOWHERE; MAX_PORTS];
         self.begin_instruction();
@@ -194,7 +279,7 @@ impl Storage<'_> {
             if register == NOWHERE || port.allowed >> register & 1 == 0 {
                 cost += INSTRUCTION;
             } else if let Some(result) = result {
-                let wanted = self.state.uses.outlooks[result as usize].wanted;
+                let wanted = self.uses.outlooks[result as usize].wanted;
                 if self.is_needed(value, following[input]) {
                     cost += INSTRUCTION;
                 } else if wanted != NOWHERE && wanted != register {

@@ -1,11 +1,13 @@
 //! Which value is in which register and slot, and the copies, loads and stores that change that.
 
+use portwise_isa::Flags;
+
 use super::Infeasible;
 use super::code::Code;
 use super::uses::{AT_EXIT, Uses};
 use crate::catalog::Catalog;
 use crate::graph::{
-    Fold, Graph, NONE, NOWHERE, Place, RegisterMask, SlotId, VECTOR, ValueId, registers,
+    Fold, Graph, NONE, NOWHERE, OpId, RegisterMask, SlotId, VECTOR, ValueId, registers,
 };
 use crate::plan::Plan;
 
@@ -22,43 +24,23 @@ pub(super) struct Whereabouts {
     pub moved: i32,
 }
 
+/// Where everything is at one point of the order.
 #[derive(Default)]
 pub(super) struct State {
-    pub uses: Uses,
     pub values: Vec<Whereabouts>,
     pub slot_holders: Vec<ValueId>,
     /// The value that each slot has to end up with.
     pub slot_heirs: Vec<ValueId>,
-}
-
-pub(super) struct Storage<'a> {
-    pub state: &'a mut State,
-    pub catalog: &'a Catalog<'a>,
-    pub graph: &'a Graph,
-    pub plan: &'a Plan,
-    pub code: &'a mut Code,
-    /// The position in the order.
-    pub now: u32,
     pub holders: [[ValueId; 16]; 2],
     pub free: [RegisterMask; 2],
-    /// Registers that the instruction being built reads, and those that it writes.
-    pub read: [RegisterMask; 2],
-    written: [RegisterMask; 2],
+    pub flag_writers: [OpId; Flags::COUNT],
 }
 
-impl<'a> Storage<'a> {
-    pub fn new(
-        state: &'a mut State,
-        catalog: &'a Catalog<'a>,
-        graph: &'a Graph,
-        plan: &'a Plan,
-        exits: &[(ValueId, Place)],
-        code: &'a mut Code,
-    ) -> Self {
-        state.uses.survey(graph, plan, exits);
-        state.values.clear();
-        state
-            .values
+impl State {
+    /// Nothing is anywhere, except the constants.
+    pub fn start(&mut self, graph: &Graph) {
+        self.values.clear();
+        self.values
             .extend(graph.values.iter().map(|value| Whereabouts {
                 register: NOWHERE,
                 only_leaves_in_home: false,
@@ -67,20 +49,54 @@ impl<'a> Storage<'a> {
                 home: NONE,
                 moved: 0,
             }));
-        for slots in [&mut state.slot_holders, &mut state.slot_heirs] {
+        for slots in [&mut self.slot_holders, &mut self.slot_heirs] {
             slots.clear();
             slots.resize(graph.slots.len(), NONE);
         }
-        let (holders, free) = ([[NONE; 16]; 2], graph.available);
+        (self.free, self.flag_writers) = (graph.available, [NONE; Flags::COUNT]);
+    }
+
+    pub fn resume(&mut self, earlier: &Self) {
+        self.values.clone_from(&earlier.values);
+        self.slot_holders.clone_from(&earlier.slot_holders);
+        self.slot_heirs.clone_from(&earlier.slot_heirs);
+        (self.holders, self.free, self.flag_writers) =
+            (earlier.holders, earlier.free, earlier.flag_writers);
+    }
+}
+
+pub(super) struct Storage<'a> {
+    pub state: &'a mut State,
+    pub uses: &'a mut Uses,
+    pub catalog: &'a Catalog<'a>,
+    pub graph: &'a Graph,
+    pub plan: &'a Plan,
+    pub code: &'a mut Code,
+    /// The position in the order.
+    pub now: u32,
+    /// Registers that the instruction being built reads, and those that it writes.
+    pub read: [RegisterMask; 2],
+    written: [RegisterMask; 2],
+}
+
+impl<'a> Storage<'a> {
+    pub fn new(
+        state: &'a mut State,
+        uses: &'a mut Uses,
+        catalog: &'a Catalog<'a>,
+        graph: &'a Graph,
+        plan: &'a Plan,
+        code: &'a mut Code,
+    ) -> Self {
+        code.clear();
         Self {
             state,
+            uses,
             catalog,
             graph,
             plan,
             code,
             now: 0,
-            holders,
-            free,
             read: [0; 2],
             written: [0; 2],
         }
@@ -103,7 +119,7 @@ impl<'a> Storage<'a> {
     }
 
     pub fn has_room(&self, value: ValueId) -> bool {
-        self.free[self.file(value)] != 0
+        self.state.free[self.file(value)] != 0
     }
 
     pub fn can_fold(&self, value: ValueId, fold: Fold) -> bool {
@@ -146,7 +162,7 @@ impl<'a> Storage<'a> {
         let file = self.file(value);
         let current = self.register_of(value);
         let is_usable = current != NOWHERE && (allowed & !self.written[file]) >> current & 1 == 1;
-        let wants_current = self.state.uses.outlooks[result as usize].wanted == current;
+        let wants_current = self.uses.outlooks[result as usize].wanted == current;
         let register = if is_usable && !is_needed_later {
             current
         } else if is_usable
@@ -171,7 +187,7 @@ impl<'a> Storage<'a> {
 
     /// Records that the instruction has read `value`, and frees its register if that was the last time.
     pub fn advance(&mut self, value: ValueId, next_use: u32) {
-        self.state.uses.outlooks[value as usize].next_use = next_use;
+        self.uses.outlooks[value as usize].next_use = next_use;
         if !self.is_needed(value, next_use) {
             self.vacate(value);
         }
@@ -195,7 +211,7 @@ impl<'a> Storage<'a> {
     /// After an instruction: frees what a dead value held, and sends values home as soon as they can go.
     pub fn tidy(&mut self, value: ValueId, is_first_to_go: bool) {
         self.state.values[value as usize].is_first_to_go = is_first_to_go;
-        if self.state.uses.outlooks[value as usize].next_use != NONE {
+        if self.uses.outlooks[value as usize].next_use != NONE {
             return self.send_home(value);
         }
         self.vacate(value);
@@ -217,7 +233,7 @@ impl<'a> Storage<'a> {
             home != NONE && register != NOWHERE && !self.graph.values[value as usize].is_mutable;
         if is_ready && self.state.slot_holders[home as usize] == NONE {
             self.store(value, home);
-            if !self.is_needed(value, self.state.uses.outlooks[value as usize].next_use) {
+            if !self.is_needed(value, self.uses.outlooks[value as usize].next_use) {
                 self.vacate(value);
             }
         }
@@ -227,21 +243,21 @@ impl<'a> Storage<'a> {
     fn take(&mut self, value: ValueId, allowed: RegisterMask) -> Result<u8, Infeasible> {
         let file = self.file(value);
         let allowed = allowed & self.graph.available[file];
-        let free = allowed & self.free[file];
+        let free = allowed & self.state.free[file];
         if free != 0 {
             return Ok(self.best_fit(value, free));
         }
         let victim = registers(allowed)
-            .max_by_key(|&register| self.distance(self.holders[file][usize::from(register)]));
+            .max_by_key(|&register| self.distance(self.state.holders[file][usize::from(register)]));
         let victim = victim.ok_or(Infeasible)?;
-        self.displace(self.holders[file][usize::from(victim)], false)?;
+        self.displace(self.state.holders[file][usize::from(victim)], false)?;
         Ok(victim)
     }
 
     /// How gladly a value gives up its register.
     fn distance(&self, value: ValueId) -> u32 {
         let place = &self.state.values[value as usize];
-        let outlook = &self.state.uses.outlooks[value as usize];
+        let outlook = &self.uses.outlooks[value as usize];
         let distance = outlook
             .next_use
             .min(self.plan.order.len() as u32)
@@ -258,7 +274,7 @@ impl<'a> Storage<'a> {
     /// The wanted register if it is free; else the one that another value claims soonest after this
     /// one has left it.
     fn best_fit(&mut self, value: ValueId, free: RegisterMask) -> u8 {
-        let outlook = self.state.uses.outlooks[value as usize];
+        let outlook = self.uses.outlooks[value as usize];
         if outlook.wanted != NOWHERE && free >> outlook.wanted & 1 == 1 {
             return outlook.wanted;
         }
@@ -276,7 +292,7 @@ impl<'a> Storage<'a> {
         };
         let mut best = (u64::MAX, 0);
         for register in registers(suitable) {
-            let claim = self.state.uses.next_claim(file, register, self.now);
+            let claim = self.uses.next_claim(file, register, self.now);
             let fit = if claim >= outlook.end {
                 claim - outlook.end
             } else {
@@ -296,7 +312,7 @@ impl<'a> Storage<'a> {
     pub fn displace(&mut self, value: ValueId, may_evict_another: bool) -> Result<(), Infeasible> {
         let file = self.file(value);
         let untouched = !(self.read[file] | self.written[file]);
-        if self.free[file] & untouched != 0
+        if self.state.free[file] & untouched != 0
             || may_evict_another && self.graph.available[file] & untouched != 0
         {
             let register = self.take(value, untouched)?;
@@ -377,15 +393,15 @@ impl<'a> Storage<'a> {
 
     pub fn occupy(&mut self, value: ValueId, register: u8) {
         let file = self.file(value);
-        self.holders[file][usize::from(register)] = value;
-        self.free[file] &= !(1 << register);
+        self.state.holders[file][usize::from(register)] = value;
+        self.state.free[file] &= !(1 << register);
         self.state.values[value as usize].register = register;
     }
 
     pub fn vacate(&mut self, value: ValueId) {
         let register = std::mem::replace(&mut self.state.values[value as usize].register, NOWHERE);
         if register != NOWHERE {
-            self.free[self.file(value)] |= 1 << register;
+            self.state.free[self.file(value)] |= 1 << register;
         }
     }
 

@@ -1,5 +1,7 @@
 //! What the allocator knows about the future: next uses, and the registers that values will need.
 
+use std::ops::Range;
+
 use crate::graph::{Graph, MAX_PORTS, NONE, NOWHERE, Place, RegisterMask, Shape, ValueId};
 use crate::plan::Plan;
 
@@ -36,11 +38,11 @@ pub(super) struct Uses {
 }
 
 impl Uses {
-    /// Walks the order backwards.
-    pub fn survey(&mut self, graph: &Graph, plan: &Plan, exits: &[(ValueId, Place)]) {
+    /// What is known at the very end of the order.
+    pub fn start(&mut self, graph: &Graph, exits: &[(ValueId, Place)]) {
         self.outlooks.clear();
         self.outlooks.resize(graph.values.len(), UNUSED);
-        self.following.resize(plan.order.len(), [NONE; MAX_PORTS]);
+        self.following.resize(graph.ops.len(), [NONE; MAX_PORTS]);
         self.claims.iter_mut().flatten().for_each(Vec::clear);
         for &(value, place) in exits {
             let outlook = &mut self.outlooks[value as usize];
@@ -49,7 +51,29 @@ impl Uses {
                 (outlook.wanted, outlook.end) = (register, AT_EXIT);
             }
         }
-        for (position, &op) in plan.order.iter().enumerate().rev() {
+    }
+
+    /// Goes back to what was known at some earlier point of another walk.
+    pub fn resume(&mut self, earlier: &Self) {
+        self.outlooks.clone_from(&earlier.outlooks);
+        self.following
+            .resize(earlier.following.len(), [NONE; MAX_PORTS]);
+        // Only the nearest claim from past a window can matter in it.
+        for (claims, earlier) in self
+            .claims
+            .iter_mut()
+            .flatten()
+            .zip(earlier.claims.iter().flatten())
+        {
+            claims.clear();
+            claims.extend(earlier.last());
+        }
+    }
+
+    /// Walks some of the order backwards.
+    pub fn survey(&mut self, graph: &Graph, plan: &Plan, positions: Range<usize>) {
+        for position in positions.rev() {
+            let op = plan.order[position];
             let decision = &plan.decisions[op as usize];
             for (following, value) in self.following[position].iter_mut().zip(decision.inputs()) {
                 *following = self.outlooks[value as usize].next_use;

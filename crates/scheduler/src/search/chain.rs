@@ -1,17 +1,30 @@
 //! One line of search: a solution, and the trials that improve it.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
+use portwise_sim::Placed;
 use rand::Rng;
 use rand::rngs::SmallRng;
 
 use super::list::{self, Taste};
 use super::moves::{self, Kind, Mover};
 use super::problem::{Judge, Problem, Solution};
-use crate::allocate::{Allocator, Code};
+use crate::allocate::{Allocator, Code, Window};
 use crate::catalog::Catalog;
+use crate::graph::Graph;
 use crate::plan::Plan;
+
+/// A long stretch is annealed a window at a time, so that a trial costs the same at any length.
+/// This many operations move; the next ones are allocated and timed too, to see the effects.
+const MOVING: usize = 72;
+const TRAILING: usize = 40;
+/// Instructions timed before the window, to bring the pipeline up to speed.
+const LEAD_IN: usize = 40;
+const TRIALS_PER_WINDOW: u64 = 120;
+/// Stretches shorter than this are timed whole.
+const LONG: usize = 200;
 
 /// How long a chain runs before the chains are compared.
 #[derive(Clone, Copy)]
@@ -34,16 +47,23 @@ pub(super) struct Chain {
     pub solution: Solution,
     /// The judge's considered cost of `solution`.
     pub cost: f64,
+    /// Its cost by the measure that the last turn annealed.
+    pub estimate: f64,
     pub rng: SmallRng,
     pub trials: u64,
-    pub estimate: f64,
 }
 
-struct Workshop<'c> {
-    catalog: &'c Catalog<'c>,
-    problem: &'c Problem,
+/// One turn of a chain.
+struct Annealer<'a> {
+    catalog: &'a Catalog<'a>,
+    problem: &'a Problem,
+    chain: &'a mut Chain,
+    judge: Judge<'a>,
+    start_state: u32,
+    temperature: f64,
     allocator: Allocator,
     mover: Mover,
+    /// The trial in hand.
     plan: Plan,
     code: Code,
 }
@@ -62,102 +82,232 @@ impl Chain {
         if !is_exact {
             judge.use_fluid();
         }
-        let mut workshop = Workshop {
-            catalog,
-            problem,
-            allocator: Allocator::default(),
-            mover: Mover::default(),
-            plan: Plan::default(),
-            code: Code::default(),
-        };
         // Each turn starts the pipeline in a state of its own, so no one state's quirks are learnt.
         let start_state = self.rng.random();
-        let mut current = judge.estimate(problem, &self.solution.codes, start_state);
+        self.estimate = judge.estimate(problem, &self.solution.codes, start_state);
         let as_it_began = self.solution.plans.clone();
-        let mut trials = 0;
+        let temperature = if let Method::Anneal { temperature } = method {
+            temperature
+        } else {
+            0.0
+        };
+        let (allocator, mover, plan, code) = Default::default();
+        let mut annealer = Annealer {
+            catalog,
+            problem,
+            chain: self,
+            judge,
+            start_state,
+            temperature,
+            allocator,
+            mover,
+            plan,
+            code,
+        };
         while !stop.load(Ordering::Relaxed) && problem.size() > 0 {
             match turn {
-                Turn::Trials(limit) if trials >= limit => break,
+                Turn::Trials(limit) if annealer.chain.trials >= limit => break,
                 Turn::Until(deadline) if Instant::now() >= deadline => break,
-                _ => trials += 1,
+                _ => annealer.chain.trials += 1,
             }
-            let Some(part) = workshop.propose(&self.solution, &as_it_began, method, &mut self.rng)
-            else {
-                continue;
-            };
-            let is_same_code = workshop.code.placed == self.solution.codes[part].placed;
-            std::mem::swap(&mut workshop.code, &mut self.solution.codes[part]);
-            let cost = if is_same_code {
-                current
-            } else {
-                judge.estimate(problem, &self.solution.codes, start_state)
-            };
-            let tolerance = match method {
-                Method::Restart => 0.0,
-                Method::Anneal { temperature } => {
-                    -temperature * (1.0 - self.rng.random::<f64>()).ln()
+            let part = annealer.random_part();
+            match method {
+                Method::Restart => annealer.restart(part, &as_it_began[part]),
+                Method::Anneal { .. } if is_exact || annealer.graph(part).ops.len() < LONG => {
+                    annealer.try_move(part, |_| true)
                 }
-            };
-            if cost <= current + tolerance {
-                current = cost;
-                std::mem::swap(&mut workshop.plan, &mut self.solution.plans[part]);
-            } else {
-                std::mem::swap(&mut workshop.code, &mut self.solution.codes[part]);
+                Method::Anneal { .. } => {
+                    annealer.anneal_window(part);
+                    annealer.try_move(part, |kind| !kind.is_local());
+                }
             }
         }
-        self.trials += trials;
-        self.estimate = current;
-        self.cost = judge.assess(problem, &self.solution.codes);
+        annealer.chain.cost = annealer
+            .judge
+            .assess(problem, &annealer.chain.solution.codes);
     }
 }
 
-impl Workshop<'_> {
-    /// Leaves a changed plan and its code for one part, and says which.
-    fn propose(
-        &mut self,
-        solution: &Solution,
-        as_it_began: &[Plan],
-        method: Method,
-        rng: &mut SmallRng,
-    ) -> Option<usize> {
-        let mut remaining = rng.random_range(0..self.problem.size());
-        let part = self.problem.parts.iter().position(|part| {
+impl<'a> Annealer<'a> {
+    fn graph(&self, part: usize) -> &'a Graph {
+        &self.problem.parts[part].graph
+    }
+
+    /// Longer parts are chosen more often.
+    fn random_part(&mut self) -> usize {
+        let mut remaining = self.chain.rng.random_range(0..self.problem.size());
+        let holds = |part: &super::Part| {
             let is_here = remaining < part.graph.ops.len();
             remaining = remaining.saturating_sub(part.graph.ops.len());
             is_here
-        })?;
-        let graph = &self.problem.parts[part].graph;
-        match method {
-            Method::Restart => {
-                self.plan.clone_from(if rng.random() {
-                    &as_it_began[part]
-                } else {
-                    &solution.plans[part]
-                });
-                list::reorder(
-                    self.catalog,
-                    graph,
-                    &mut self.plan,
-                    0..graph.ops.len(),
-                    Taste::random(rng),
-                    rng,
-                );
-                moves::retune(&mut self.plan, rng);
+        };
+        self.problem.parts.iter().position(holds).unwrap_or(0)
+    }
+
+    fn is_tolerated(&mut self, growth: f64) -> bool {
+        growth <= -self.temperature * (1.0 - self.chain.rng.random::<f64>()).ln()
+    }
+
+    fn restart(&mut self, part: usize, as_it_began: &Plan) {
+        let (graph, rng) = (self.graph(part), &mut self.chain.rng);
+        self.plan.clone_from(if rng.random() {
+            as_it_began
+        } else {
+            &self.chain.solution.plans[part]
+        });
+        list::reorder(
+            self.catalog,
+            graph,
+            &mut self.plan,
+            0..graph.ops.len(),
+            Taste::random(rng),
+            rng,
+        );
+        moves::retune(&mut self.plan, rng);
+        self.offer(part);
+    }
+
+    fn try_move(&mut self, part: usize, is_wanted: fn(Kind) -> bool) {
+        let present = std::mem::take(&mut self.chain.solution.plans[part]);
+        let has_moved = self.propose(part, &present, 0..present.order.len(), is_wanted);
+        self.chain.solution.plans[part] = present;
+        if has_moved {
+            self.offer(part);
+        }
+    }
+
+    /// Makes the trial plan a random neighbour of `present`, if one can be found.
+    fn propose(
+        &mut self,
+        part: usize,
+        present: &Plan,
+        span: Range<usize>,
+        is_wanted: fn(Kind) -> bool,
+    ) -> bool {
+        /// Most kinds of move apply to only some operations.
+        const ATTEMPTS: usize = 20;
+        let (graph, rng) = (self.graph(part), &mut self.chain.rng);
+        (0..ATTEMPTS).any(|_| {
+            let kind = random_kind(rng);
+            is_wanted(kind) && {
+                self.plan.clone_from(present);
+                self.mover
+                    .apply(kind, self.catalog, graph, &mut self.plan, span.clone(), rng)
+                    .is_some()
             }
-            Method::Anneal { .. } => {
-                /// Most kinds of move apply to only some operations.
-                const ATTEMPTS: usize = 20;
-                (0..ATTEMPTS).find_map(|_| {
-                    self.plan.clone_from(&solution.plans[part]);
-                    self.mover
-                        .apply(random_kind(rng), self.catalog, graph, &mut self.plan, rng)
-                })?;
+        })
+    }
+
+    /// Allocates and times the trial plan whole, and keeps it if it is good enough.
+    fn offer(&mut self, part: usize) {
+        if self
+            .allocator
+            .run(self.catalog, self.graph(part), &self.plan, &mut self.code)
+            .is_err()
+        {
+            return;
+        }
+        let codes = &mut self.chain.solution.codes;
+        let is_same_code = self.code.placed == codes[part].placed;
+        std::mem::swap(&mut self.code, &mut codes[part]);
+        let estimate = if is_same_code {
+            self.chain.estimate
+        } else {
+            self.judge.estimate(self.problem, codes, self.start_state)
+        };
+        if self.is_tolerated(estimate - self.chain.estimate) {
+            self.chain.estimate = estimate;
+            std::mem::swap(&mut self.plan, &mut self.chain.solution.plans[part]);
+        } else {
+            std::mem::swap(&mut self.code, &mut self.chain.solution.codes[part]);
+        }
+    }
+
+    /// Anneals one window by its own timing, and offers the best that it sees to the whole.
+    fn anneal_window(&mut self, part: usize) {
+        let (graph, length) = (self.graph(part), self.graph(part).ops.len());
+        let middle = self.chain.rng.random_range(0..length);
+        let span = middle.saturating_sub(MOVING / 2)..length.min(middle + MOVING / 2);
+        let mut window = Window::default();
+        window.positions = span.start..length.min(span.end + TRAILING);
+        let mut present = self.chain.solution.plans[part].clone();
+        if self
+            .allocator
+            .open(self.catalog, graph, &present, &mut window)
+            .is_err()
+        {
+            return;
+        }
+        let (before, after) = self.surroundings(part, &window);
+        let time = |annealer: &mut Self| {
+            let owed = annealer
+                .allocator
+                .run_window(
+                    annealer.catalog,
+                    graph,
+                    &annealer.plan,
+                    &window,
+                    &mut annealer.code,
+                )
+                .ok()?;
+            Some(
+                annealer
+                    .judge
+                    .estimate_slice([&before, &annealer.code.placed, &after], owed),
+            )
+        };
+        self.plan.clone_from(&present);
+        let Some(mut current) = time(self) else {
+            return;
+        };
+        let (mut best, mut lowest) = (present.clone(), current);
+        for _ in 0..TRIALS_PER_WINDOW {
+            let cost = if self.propose(part, &present, span.clone(), Kind::is_local) {
+                time(self)
+            } else {
+                None
+            };
+            if let Some(cost) = cost.filter(|cost| self.is_tolerated(cost - current)) {
+                current = cost;
+                std::mem::swap(&mut present, &mut self.plan);
+                if cost <= lowest + self.temperature {
+                    lowest = lowest.min(cost);
+                    best.clone_from(&present);
+                }
             }
         }
-        self.allocator
-            .run(self.catalog, graph, &self.plan, &mut self.code)
-            .ok()?;
-        Some(part)
+        self.chain.trials += TRIALS_PER_WINDOW;
+        self.plan = best;
+        self.offer(part);
+    }
+
+    /// The instructions that run just before a window, and those just after it if it ends its part.
+    fn surroundings(&self, part: usize, window: &Window) -> (Vec<Placed>, Vec<Placed>) {
+        let (parts, codes) = (&self.problem.parts, &self.chain.solution.codes);
+        let whole = |index: usize| parts[index].before.iter().chain(&codes[index].placed);
+        let later = || {
+            (part + 1..parts.len())
+                .flat_map(whole)
+                .chain(&self.problem.end)
+        };
+        let earlier = || (0..part).flat_map(whole).chain(&parts[part].before);
+        let behind = codes[part]
+            .placed
+            .iter()
+            .chain(later())
+            .chain(earlier())
+            .chain(&window.lead_in.placed);
+        let mut before: Vec<Placed> = behind.rev().take(LEAD_IN).copied().collect();
+        before.reverse();
+        let ends_part = window.positions.end == parts[part].graph.ops.len();
+        let ahead = later().chain(earlier()).chain(&codes[part].placed);
+        (
+            before,
+            ahead
+                .take(if ends_part { TRAILING } else { 0 })
+                .copied()
+                .collect(),
+        )
     }
 }
 

@@ -158,6 +158,17 @@ impl Fluid {
         f64::from(total) / passes as f64
     }
 
+    /// Cycles until the last of some instructions has issued on an idle core.
+    pub fn cycles_once(&mut self, code: &[Placed]) -> f64 {
+        *self.state = State::IDLE;
+        self.run(code);
+        f64::from(
+            (0..LANES)
+                .map(|lane| self.weights[lane] * self.state.issue[lane])
+                .sum::<f32>(),
+        )
+    }
+
     fn run(&mut self, code: &[Placed]) {
         /// From a store's data to its load's result, beyond the latency of the load.
         const FORWARDING: f32 = 2.0;

@@ -1,12 +1,14 @@
 //! The random changes that annealing makes to a plan. Each keeps the order topological.
 
+use std::ops::Range;
+
 use rand::Rng;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 
 use super::list::{self, Taste};
 use crate::catalog::Catalog;
-use crate::graph::{Graph, NONE, NOWHERE, OpId, registers};
+use crate::graph::{Graph, NOWHERE, OpId, registers};
 use crate::plan::{Folding, Plan};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +42,11 @@ impl Kind {
         Self::Retune,
     ];
 
+    /// Whether its effect stays near the operations that it touches.
+    pub fn is_local(self) -> bool {
+        !matches!(self, Self::Rehome | Self::Retune)
+    }
+
     /// How often it is tried, relative to the others.
     pub fn weight(self) -> u32 {
         match self {
@@ -59,6 +66,7 @@ pub(super) struct Mover {
     /// An operation is marked when its entry equals `stamp`.
     marks: Vec<u32>,
     stamp: u32,
+    span: Range<usize>,
     moved: Vec<OpId>,
     stayed: Vec<OpId>,
 }
@@ -69,6 +77,7 @@ fn log_uniform(rng: &mut SmallRng, bits: f32) -> usize {
 }
 
 impl Mover {
+    /// Changes the plan at these positions of its order, and nowhere else.
     /// Returns None, with the plan in any state, if the change does not apply.
     pub fn apply(
         &mut self,
@@ -76,12 +85,13 @@ impl Mover {
         catalog: &Catalog,
         graph: &Graph,
         plan: &mut Plan,
+        span: Range<usize>,
         rng: &mut SmallRng,
     ) -> Option<()> {
-        let length = plan.order.len();
-        (length > 0).then_some(())?;
-        self.marks.resize(self.marks.len().max(length), 0);
-        let position = rng.random_range(0..length);
+        (!span.is_empty()).then_some(())?;
+        self.marks.resize(self.marks.len().max(plan.order.len()), 0);
+        let (position, length) = (rng.random_range(span.clone()), span.end);
+        self.span = span;
         let op = plan.order[position] as usize;
         match kind {
             Kind::Slide => self.slide(graph, plan, position, log_uniform(rng, 6.0), rng.random()),
@@ -90,7 +100,12 @@ impl Mover {
                 let block = position..length.min(position + log_uniform(rng, 3.0));
                 let distance = log_uniform(rng, 6.0) + 1;
                 if rng.random() {
-                    self.pull(graph, plan, block, position.saturating_sub(distance))
+                    self.pull(
+                        graph,
+                        plan,
+                        block,
+                        position.saturating_sub(distance).max(self.span.start),
+                    )
                 } else {
                     self.push(graph, plan, block.clone(), length.min(block.end + distance))
                 }
@@ -132,13 +147,16 @@ impl Mover {
     ) -> Option<()> {
         let op = plan.order[from];
         if earlier {
-            let passed = plan.order[..from].iter().rev().take(distance);
+            let passed = plan.order[self.span.start..from]
+                .iter()
+                .rev()
+                .take(distance);
             let count = passed
                 .take_while(|&&other| plan.predecessors(graph, op).all(|before| before != other))
                 .count();
             (count > 0).then(|| plan.order[from - count..=from].rotate_right(1))
         } else {
-            let passed = plan.order[from + 1..].iter().take(distance);
+            let passed = plan.order[from + 1..self.span.end].iter().take(distance);
             let count = passed
                 .take_while(|&&other| plan.predecessors(graph, other).all(|before| before != op))
                 .count();
@@ -157,7 +175,7 @@ impl Mover {
         let (op, earlier) = (plan.order[from], rng.random());
         self.slide(graph, plan, from, FAR, earlier)?;
         // Step back a little, to leave room for the latency.
-        let landed = plan.order.iter().position(|&each| each == op)?;
+        let landed = self.position_of(plan, op)?;
         self.slide(
             graph,
             plan,
@@ -173,7 +191,7 @@ impl Mover {
         &mut self,
         graph: &Graph,
         plan: &mut Plan,
-        block: std::ops::Range<usize>,
+        block: Range<usize>,
         to: usize,
     ) -> Option<()> {
         self.start();
@@ -200,7 +218,7 @@ impl Mover {
         &mut self,
         graph: &Graph,
         plan: &mut Plan,
-        block: std::ops::Range<usize>,
+        block: Range<usize>,
         end: usize,
     ) -> Option<()> {
         self.start();
@@ -225,6 +243,12 @@ impl Mover {
         (!self.stayed.is_empty()).then_some(())
     }
 
+    fn position_of(&self, plan: &Plan, op: OpId) -> Option<usize> {
+        self.span
+            .clone()
+            .find(|&position| plan.order[position] == op)
+    }
+
     fn start(&mut self) {
         self.stamp = self.stamp.wrapping_add(1).max(1);
         self.moved.clear();
@@ -241,7 +265,7 @@ impl Mover {
     ) -> Option<()> {
         let first = plan.order[position];
         let sum = graph.ops[first as usize].sum?;
-        let mut partners = (position + 1..plan.order.len())
+        let mut partners = (position + 1..self.span.end)
             .filter(|&later| graph.ops[plan.order[later] as usize].sum == Some(sum));
         let later = partners.nth(log_uniform(rng, 2.0) - 1)?;
         let second = plan.order[later];
@@ -268,8 +292,7 @@ impl Mover {
         }
         // Let the producer of the other input follow it down, or its result would only wait.
         let other = graph.values[given as usize].producer;
-        if other != NONE && rng.random() {
-            let from = plan.order.iter().position(|&op| op == other)?;
+        if let Some(from) = self.position_of(plan, other).filter(|_| rng.random()) {
             self.slide(graph, plan, from, later - position, false);
         }
         (given != taken).then_some(())

@@ -91,6 +91,9 @@ impl Problem {
 /// is the safer bet on hardware that the model only approximates.
 const INSTRUCTION_COST: f64 = 0.02;
 
+/// What an instruction is taken to cost before its place is known.
+const OWED_COST: f64 = 0.3;
+
 /// Simulates solutions.
 pub(crate) struct Judge<'c> {
     catalog: &'c Catalog<'c>,
@@ -121,6 +124,24 @@ impl<'c> Judge<'c> {
             Some(fluid) => fluid.cycles(&self.placed) + INSTRUCTION_COST * self.placed.len() as f64,
             None => self.cost(problem, 1, start_state),
         }
+    }
+
+    /// Of some consecutive instructions, run once, with `owed` more to come because of them.
+    pub fn estimate_slice(&mut self, pieces: [&[Placed]; 3], owed: usize) -> f64 {
+        self.placed.clear();
+        pieces.iter().for_each(|piece| self.placed.extend(*piece));
+        let once = Run {
+            warm_up: 0,
+            iterations: 1,
+            start_state: 0,
+        };
+        let cycles = match &mut self.fluid {
+            Some(fluid) => fluid.cycles_once(&self.placed),
+            None => self
+                .simulator
+                .unrolled_cycles(&self.catalog.forms, &self.placed, once),
+        };
+        cycles + INSTRUCTION_COST * self.placed.len() as f64 + OWED_COST * owed as f64
     }
 
     /// From longer runs that start in different states, so that luck in one of them counts for little.
