@@ -213,7 +213,7 @@ fn rotate(
     free: [RegisterMask; 2],
 ) -> Option<Rotation> {
     let architecture = stretch.architecture;
-    let homes = homes(cut, free)?;
+    let homes = homes(cut, free).filter(|homes| !homes.is_empty())?;
     let names_vectors = |effects: &Effects| {
         effects
             .reads

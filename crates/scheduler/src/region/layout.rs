@@ -261,7 +261,7 @@ impl<'f> Layout<'f> {
 
     /// The loop with the start of each pass moved into the pass before, and the prologue for that.
     pub fn rotations(&self, catalog: &mut Catalog) -> Vec<(Vec<Instruction>, Stretch)> {
-        let [stretch] = &self.stretches[..] else {
+        let ([stretch], true) = (&self.stretches[..], self.takes_a_prologue()) else {
             return Vec::new();
         };
         let free = self.hoisting(&stretch.live_out);
@@ -270,7 +270,7 @@ impl<'f> Layout<'f> {
             rotate::rotations(catalog, stretch, free, &self.constraints.reserved)
         {
             let allocated = self
-                .problem(catalog, vec![prologue], Freedom::Rename)
+                .problem(catalog, vec![prologue], Freedom::Respill)
                 .ok()
                 .and_then(|problem| {
                     let solution = problem.solve(catalog, problem.as_written()).ok()?;

@@ -59,7 +59,7 @@ struct Annealer<'a> {
     problem: &'a Problem,
     chain: &'a mut Chain,
     judge: Judge<'a>,
-    start_state: u32,
+
     temperature: f64,
     allocator: Allocator,
     mover: Mover,
@@ -74,17 +74,13 @@ impl Chain {
         catalog: &Catalog,
         problem: &Problem,
         method: Method,
-        is_exact: bool,
+
         turn: Turn,
         stop: &AtomicBool,
     ) {
         let mut judge = Judge::new(catalog);
-        if !is_exact {
-            judge.use_fluid();
-        }
-        // Each turn starts the pipeline in a state of its own, so no one state's quirks are learnt.
-        let start_state = self.rng.random();
-        self.estimate = judge.estimate(problem, &self.solution.codes, start_state);
+
+        self.estimate = judge.estimate(problem, &self.solution.codes);
         let as_it_began = self.solution.plans.clone();
         let temperature = if let Method::Anneal { temperature } = method {
             temperature
@@ -97,7 +93,7 @@ impl Chain {
             problem,
             chain: self,
             judge,
-            start_state,
+
             temperature,
             allocator,
             mover,
@@ -113,7 +109,7 @@ impl Chain {
             let part = annealer.random_part();
             match method {
                 Method::Restart => annealer.restart(part, &as_it_began[part]),
-                Method::Anneal { .. } if is_exact || annealer.graph(part).ops.len() < LONG => {
+                Method::Anneal { .. } if annealer.graph(part).ops.len() < LONG => {
                     annealer.try_move(part, |_| true)
                 }
                 Method::Anneal { .. } => {
@@ -164,6 +160,8 @@ impl<'a> Annealer<'a> {
             rng,
         );
         moves::retune(&mut self.plan, rng);
+        // It costs about as much as one trial for each few operations.
+        self.chain.trials += graph.ops.len() as u64 / 32;
         self.offer(part);
     }
 
@@ -213,7 +211,7 @@ impl<'a> Annealer<'a> {
         let estimate = if is_same_code {
             self.chain.estimate
         } else {
-            self.judge.estimate(self.problem, codes, self.start_state)
+            self.judge.estimate(self.problem, codes)
         };
         if self.is_tolerated(estimate - self.chain.estimate) {
             self.chain.estimate = estimate;

@@ -42,8 +42,9 @@ impl Taste {
     }
 }
 
-struct Node {
+struct Node<'c> {
     op: OpId,
+    form: &'c portwise_sim::Form,
     successors: Vec<usize>,
     waiting_for: u32,
     latency: f32,
@@ -65,36 +66,38 @@ pub(super) fn reorder(
     let mut ready: Vec<usize> = (0..nodes.len())
         .filter(|&node| nodes[node].waiting_for == 0)
         .collect();
+    ready.sort_by(|&a, &b| nodes[b].priority.total_cmp(&nodes[a].priority));
     let mut order = Vec::with_capacity(nodes.len());
     while let Some(&oldest) = ready.iter().min() {
         let can_start = |node: usize| {
             let op = nodes[node].op;
             nodes[node].earliest <= ports.cycle as f32
-                && (node == oldest
-                    || node <= oldest + taste.reach && pressure.allows(graph, plan, op))
-                && ports.has_room(form(catalog, graph, plan, op))
+                && node <= oldest + taste.reach
+                && ports.has_room(nodes[node].form)
+                && (node == oldest || pressure.allows(graph, plan, op))
         };
-        let startable = (0..ready.len()).filter(|&position| can_start(ready[position]));
-        let Some(position) = startable.max_by(|&a, &b| {
-            nodes[ready[a]]
-                .priority
-                .total_cmp(&nodes[ready[b]].priority)
-        }) else {
+        let first =
+            (ports.issued < ports.width).then(|| ready.iter().position(|&node| can_start(node)));
+        let Some(position) = first.flatten() else {
             ports.next_cycle();
             continue;
         };
-        let node = ready.swap_remove(position);
+        let node = ready.remove(position);
         let (op, finish) = (
             nodes[node].op,
             ports.cycle as f32 + nodes[node].latency * taste.patience,
         );
-        ports.occupy(form(catalog, graph, plan, op));
+        ports.occupy(nodes[node].form);
         pressure.run(graph, plan, op);
         order.push(op);
         for successor in std::mem::take(&mut nodes[node].successors) {
             nodes[successor].earliest = nodes[successor].earliest.max(finish);
             nodes[successor].waiting_for -= 1;
-            ready.extend((nodes[successor].waiting_for == 0).then_some(successor));
+            if nodes[successor].waiting_for == 0 {
+                let place = ready
+                    .partition_point(|&other| nodes[other].priority >= nodes[successor].priority);
+                ready.insert(place, successor);
+            }
         }
     }
     plan.order[window].copy_from_slice(&order);
@@ -105,14 +108,14 @@ fn form<'c>(catalog: &'c Catalog, graph: &Graph, plan: &Plan, op: OpId) -> &'c p
     &catalog.forms[graph.ops[op as usize].choices[choice][0].template as usize]
 }
 
-fn nodes(
-    catalog: &Catalog,
+fn nodes<'c>(
+    catalog: &'c Catalog,
     graph: &Graph,
     plan: &Plan,
     window: Range<usize>,
     taste: Taste,
     rng: &mut SmallRng,
-) -> Vec<Node> {
+) -> Vec<Node<'c>> {
     let mut node_of = vec![usize::MAX; graph.ops.len()];
     let mut nodes: Vec<Node> = Vec::with_capacity(window.len());
     for &op in &plan.order[window] {
@@ -138,6 +141,7 @@ fn nodes(
             };
         nodes.push(Node {
             op,
+            form,
             successors: Vec::new(),
             waiting_for,
             latency,
@@ -286,11 +290,9 @@ impl Ports {
     }
 
     fn has_room(&self, form: &portwise_sim::Form) -> bool {
-        self.issued < self.width
-            && form
-                .uops()
-                .iter()
-                .all(|uop| uop.ports.0 == 0 || self.free(uop.ports.0).next().is_some())
+        form.uops()
+            .iter()
+            .all(|uop| uop.ports.0 == 0 || self.free(uop.ports.0).next().is_some())
     }
 
     fn occupy(&mut self, form: &portwise_sim::Form) {

@@ -118,7 +118,7 @@ pub(crate) fn run(
         }
         let done = f64::from(round + 1) / f64::from(ROUNDS);
         let scale = (finalists[0].cost / 100.0).min(1.0);
-        let is_exact = round >= knob("EXACT", 40.0) as u32;
+
         let method = if round < restart_rounds {
             Method::Restart
         } else {
@@ -147,7 +147,6 @@ pub(crate) fn run(
                 catalog,
                 problems.get(chain.problem),
                 method,
-                is_exact,
                 turn,
                 search.stop,
             );

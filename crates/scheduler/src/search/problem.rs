@@ -98,31 +98,29 @@ const OWED_COST: f64 = 0.3;
 pub(crate) struct Judge<'c> {
     catalog: &'c Catalog<'c>,
     simulator: Simulator,
+    /// An in-order core's simulator is smooth enough itself.
     fluid: Option<Fluid>,
     placed: Vec<Placed>,
 }
 
 impl<'c> Judge<'c> {
     pub fn new(catalog: &'c Catalog<'c>) -> Self {
+        let fluid =
+            matches!(catalog.model.core(), Core::OutOfOrder(_)).then(|| Fluid::new(catalog));
         Self {
             catalog,
             simulator: Simulator::new(catalog.model),
+            fluid,
             placed: Vec::new(),
-            fluid: None,
-        }
-    }
-    pub fn use_fluid(&mut self) {
-        if matches!(self.catalog.model.core(), Core::OutOfOrder(_)) {
-            self.fluid = Some(Fluid::new(self.catalog));
         }
     }
 
-    /// From one short run: good for comparing neighbours.
-    pub fn estimate(&mut self, problem: &Problem, codes: &[Code], start_state: u32) -> f64 {
+    /// Quick and smooth: good for comparing neighbours.
+    pub fn estimate(&mut self, problem: &Problem, codes: &[Code]) -> f64 {
         self.gather(problem, codes);
         match &mut self.fluid {
             Some(fluid) => fluid.cycles(&self.placed) + INSTRUCTION_COST * self.placed.len() as f64,
-            None => self.cost(problem, 1, start_state),
+            None => self.cost(problem, 1, 0),
         }
     }
 
