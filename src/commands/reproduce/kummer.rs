@@ -18,7 +18,8 @@ struct Implementation {
     kernel: &'static str,
     cpu: &'static str,
     section: &'static str,
-    unscheduled: Option<u32>,
+    /// With what the figure stands for.
+    unscheduled: Option<(u32, &'static str)>,
     step: u32,
     whole: u32,
 }
@@ -27,7 +28,10 @@ const AVX: Implementation = Implementation {
     kernel: "kummer-avx",
     cpu: "sandybridge",
     section: "4.6",
-    unscheduled: Some(500),
+    unscheduled: Some((
+        500,
+        "the paper says \"over 500\", of separate functions for each product",
+    )),
     step: 338,
     whole: 88916,
 };
@@ -35,7 +39,10 @@ const FMA: Implementation = Implementation {
     kernel: "kummer-fma",
     cpu: "haswell",
     section: "B.2",
-    unscheduled: Some(333),
+    unscheduled: Some((
+        333,
+        "the paper's figure is for its own first order of instructions",
+    )),
     step: 272,
     whole: 72276,
 };
@@ -89,13 +96,11 @@ impl Implementation {
             Predicted,
             section,
             "step in source order",
-            self.unscheduled,
+            self.unscheduled.map(|(cycles, _)| cycles),
             source_order.cycles,
         );
-        if self.unscheduled.is_some() {
-            study.note(
-                "the paper's figure is for its own first order of instructions, not for ours",
-            );
+        if let Some((_, note)) = self.unscheduled {
+            study.note(note);
         }
         let scheduled = study.scheduled(model, &[paper.program])?;
         study.figure(
@@ -145,12 +150,22 @@ impl Implementation {
             published: Some(self.whole.into()),
             predicted: best.cycles * f64::from(paper.passes),
         });
-        study.reproduction.steps.push(KernelStep {
-            kernel: self.kernel.to_owned(),
-            published: Some(self.step.into()),
-            source_order,
-            scheduled,
-        });
+        let ours = (
+            self.kernel.to_owned(),
+            study::in_source_order(model, &candidates[0])?,
+            best,
+        );
+        for (kernel, source_order, scheduled) in [
+            (format!("{}-paper", self.kernel), source_order, scheduled),
+            ours,
+        ] {
+            study.reproduction.steps.push(KernelStep {
+                kernel,
+                published: Some(self.step.into()),
+                source_order,
+                scheduled,
+            });
+        }
         Ok(())
     }
 }

@@ -11,7 +11,6 @@ use portwise_kernels::{Definition, Routine};
 use portwise_models::Model;
 use portwise_reports::{Basis, Figure, Prediction, Reproduction};
 use portwise_scheduler::{Budget, Compiled, Progress, Search};
-use portwise_sim::Form;
 
 use crate::error::{Error, Result};
 use crate::prediction::{Extras, Predictor};
@@ -153,15 +152,18 @@ pub fn port_bound(model: &Model, program: &Program) -> Result<f64> {
 
 /// The longest chain of register dependences in straight-line code.
 pub fn latency(model: &Model, instructions: &[Instruction]) -> Result<u32> {
+    let prediction = portwise_sim::predict(model, instructions, false, Default::default());
+    let costs = prediction
+        .map_err(|error| Error::new(error.cause))?
+        .instructions;
     let mut ready = HashMap::new();
-    for instruction in instructions {
+    for (instruction, cost) in instructions.iter().zip(costs) {
         let effects = instruction.effects();
         let inputs = effects
             .reads
             .iter()
             .filter_map(|read| ready.get(&read.register).copied());
-        let done = inputs.max().unwrap_or(0)
-            + Form::new(model, instruction).map_err(Error::new)?.latency();
+        let done = inputs.max().unwrap_or(0) + cost.latency;
         ready.extend(effects.writes.iter().map(|write| (write.register, done)));
     }
     Ok(ready.into_values().max().unwrap_or(0))
