@@ -8,6 +8,7 @@ mod cli;
 mod commands;
 mod declarations;
 mod drawings;
+mod equivalence;
 mod error;
 mod files;
 mod input;

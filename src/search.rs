@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use clap::Args;
 use portwise_hardware::Subject;
-use portwise_isa::{Address, Constant, Function, Operand, Program, Region, Symbol};
+use portwise_isa::{Function, Program, Region};
 use portwise_models::Model;
 use portwise_reports::Location;
 use portwise_scheduler::{Budget, Progress, Search};
 use portwise_verify::Verdict;
 
 use crate::error::{Error, Result};
-use crate::{output, progress};
+use crate::{equivalence, output, progress};
 
 /// The schedules that `--measure` ranks.
 const MEASURED_FINALISTS: usize = 24;
@@ -266,35 +266,8 @@ pub fn verified(
         },
         &options,
     )?;
-    let selection = portwise_asm::Selection {
-        symbol: Some(program.name.clone()),
-        label: Some(program.loop_name.clone()),
-    };
-    let (function, region) = unit
-        .select(&selection)?
-        .pop()
-        .ok_or_else(|| Error::new(format!("`{name}` has lost its loop")))?;
-    let differs = |constant: &&Constant| {
-        let is_named = |address: &Address| {
-            address
-                .symbol
-                .as_ref()
-                .is_some_and(|symbol| symbol.base == constant.name)
-        };
-        let mut addresses = function
-            .instructions
-            .iter()
-            .flat_map(|each| &each.operands)
-            .filter_map(Operand::address);
-        addresses.any(is_named)
-            && !unit
-                .data(&Symbol::named(&constant.name))
-                .is_some_and(|data| data.starts_with(&constant.bytes))
-    };
-    if let Some(constant) = program.constants.iter().find(differs) {
-        return Ok(Err(format!("the data at `{}` differs", constant.name)));
-    }
-    Ok(match portwise_verify::implements(program, &function) {
+    let (function, region, verdict) = equivalence::check_kernel(program, &unit)?;
+    Ok(match verdict {
         Verdict::Equivalent => Ok(Built {
             program: index,
             function,

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use portwise_isa::{Function, Region};
-use portwise_reports::{MeasuredChange, Schedule};
-use portwise_verify::Verdict;
+use portwise_reports::{MeasuredChange, Schedule, Verdict};
 
 use super::{Job, Outcomes};
+use crate::equivalence::check_files;
 use crate::error::Result;
 use crate::prediction::Extras;
 use crate::search::Fastest;
@@ -40,20 +40,22 @@ impl Job<'_> {
         let regions: Vec<_> = found
             .collect::<portwise_asm::Result<_>>()
             .map_err(|error| error.to_string())?;
-        let pairs: Vec<_> = self.input.regions.iter().zip(&regions).collect();
-        for in_one_function in pairs.chunk_by(|a, b| Arc::ptr_eq(&a.0.0, &b.0.0)) {
-            let ((before, _), (after, _)) = in_one_function[0];
-            let regions: Vec<Region> = in_one_function
-                .iter()
-                .map(|((_, region), _)| region.clone())
-                .collect();
-            match portwise_verify::equivalent_in(before, after, &regions, &self.declarations) {
-                Verdict::Equivalent => {}
-                Verdict::Different(finding) => return Err(format!("it is different: {finding}")),
-                Verdict::Undecided(finding) => {
-                    return Err(format!("it cannot be verified: {finding}"));
-                }
-            }
+        // A file from elsewhere may differ anywhere; our own only in its regions.
+        let whole_file = !self.args.pick.is_empty();
+        let cpu = self.model.name();
+        let verdicts = check_files(self.input, &unit, &self.declarations, cpu, whole_file)
+            .map_err(|error| error.diagnostic().cause.clone())?;
+        if let Some(refused) = verdicts.iter().find(|it| it.verdict != Verdict::Equivalent) {
+            let judgement = match refused.verdict {
+                Verdict::Undecided => "it cannot be verified",
+                _ => "it is different",
+            };
+            let places = refused.locations.iter().map(|it| format!("{it}: "));
+            let (place, reason): (String, _) = (places.collect(), refused.reason.as_deref());
+            return Err(format!(
+                "{judgement}: {place}{}",
+                reason.unwrap_or_default()
+            ));
         }
         Ok(Candidate { text, regions })
     }
