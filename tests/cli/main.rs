@@ -3,8 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod example;
 mod cortex_a8;
+mod example;
 mod kernel;
 mod measure;
 mod output;
