@@ -115,7 +115,10 @@ impl Plot {
     }
 
     pub(crate) fn shared_secrets(secrets: &[SharedSecret]) -> Self {
-        let series = [("published, measured", ACCENT), ("ours, predicted", OURS)];
+        let series = [
+            ("published, whole, measured", ACCENT),
+            ("ours, loops only, predicted", OURS),
+        ];
         let group = |secret: &SharedSecret| {
             let label = format!("{} ({}), {}", secret.curve, secret.kernel, secret.cpu);
             (label, vec![secret.published, Some(secret.predicted)])
