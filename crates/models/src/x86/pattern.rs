@@ -47,6 +47,9 @@ impl Condition {
             "store" => |shape| shape.stores,
             "register" => |shape| !shape.loads && !shape.stores,
             "same" => |shape| shape.has_equal_sources(),
+            "like_rsp" => {
+                |shape| matches!(shape.operands, [Operand::Register(only)] if matches!(only.number(), Some(4 | 12)))
+            }
             "lock" => |shape| shape.opcode.lock,
             "indexed" => |shape| shape.address().is_some_and(|at| at.index.is_some()),
             "scaled" => |shape| {

@@ -7,7 +7,7 @@ use super::dependencies::{entries, links, slowest_cycle};
 use super::layout::{Layout, Source};
 use super::pipeline::Pipeline;
 use super::recorder::{Recorder, Tally};
-use super::shape::{Name, Shape};
+use super::shape::{NO_REGISTER_FILE, Name, Shape};
 use super::steady_state::{iterations_in_flight, settle, settle_without_front_end};
 use crate::block::Block;
 use crate::critical_cycle::Cycle;
@@ -120,9 +120,10 @@ fn front_end_bound(pipeline: &mut Pipeline, block: &Block) -> f64 {
     let mut hollow = block.clone();
     for shape in hollow.forms.iter_mut().map(|form| form.shape_mut()) {
         (shape.reads, shape.writes) = Default::default();
-        (shape.load, shape.store, shape.register_file) = (None, None, None);
+        (shape.load, shape.store, shape.register_file) = (None, None, NO_REGISTER_FILE);
         (shape.is_move, shape.is_irregular) = (false, false);
         shape.stages.iter_mut().for_each(|stage| stage.due = 0);
+        shape.refresh();
     }
     with_lifted(pipeline, PortSet(u16::MAX), &hollow)
 }
@@ -258,6 +259,7 @@ fn forget_inputs(shape: &mut Shape) {
         .load
         .iter_mut()
         .for_each(|load| load.is_located = false);
+    shape.refresh();
 }
 
 /// Whole iterations of the steady state, which the pipeline is in.

@@ -70,6 +70,15 @@ impl FrontEnd {
         ) = (0, 0, 0, 0, 0);
     }
 
+    /// Where its earliest stage has got to, unless it is idle.
+    pub fn cycle(&self) -> Option<u32> {
+        match self.source {
+            Source::Decoders => Some(self.cycle.min(self.predecoder.cycle)),
+            Source::Cache => Some(self.cycle),
+            Source::LoopBuffer | Source::Ideal => None,
+        }
+    }
+
     /// What decides the future, with times counted back from `now`.
     pub fn state(&self, now: u32) -> [u32; 4] {
         let group = u32::from_le_bytes([self.room, self.lanes, self.decoder, 0]);
@@ -96,7 +105,7 @@ impl FrontEnd {
     }
 
     /// The first cycle in which the instruction at `index`, `offset` bytes into the block, can issue.
-    #[inline]
+    #[inline(always)]
     pub fn deliver(&mut self, layout: &Layout, index: usize, offset: u32) -> u32 {
         let step = &layout.steps[index];
         match step.source {
@@ -126,7 +135,7 @@ impl FrontEnd {
         self.source = source;
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_cache(&mut self, step: &Step) {
         let cache = &self.parameters.uop_cache;
         let (width, ways, slots) = (cache.width, cache.ways_per_cycle, step.decoding.slots);

@@ -59,9 +59,11 @@ impl BackEnd {
     }
 
     pub fn reset(&mut self) {
-        self.stations.reset();
+        // Every µop but those of a disturbed start has retired.
+        let last = self.retire_cycle.max(self.cycle() + 64);
+        self.stations.reset(last);
         if let Some(queue) = &mut self.queue {
-            queue.stations.reset();
+            queue.stations.reset(last);
             queue.entries.clear();
             queue.passed = 0;
         }
@@ -106,7 +108,7 @@ impl BackEnd {
             probe.stall(Stall::ReorderBuffer, room_at - self.cycle());
             self.stations.advance_to(room_at);
         }
-        while self.stations.is_full() && !self.stations.is_idle() {
+        while self.stations.is_full() {
             probe.stall(Stall::Scheduler, 1);
             self.stations.tick();
         }
@@ -127,7 +129,7 @@ impl BackEnd {
     }
 
     /// Sends a µop from the open slot to a port, and returns the cycle in which it starts.
-    #[inline]
+    #[inline(always)]
     pub fn dispatch(&mut self, request: Request, probe: &mut impl Probe) -> u32 {
         self.dispatch_if(request, |_| true, probe)
     }
@@ -175,11 +177,7 @@ impl BackEnd {
     pub fn retire(&mut self, earliest: u32) -> u32 {
         let cycle =
             earliest.max(self.retire_cycle + u32::from(self.retire_used == self.retire_width));
-        self.retire_used = if cycle == self.retire_cycle {
-            self.retire_used + 1
-        } else {
-            1
-        };
+        self.retire_used = self.retire_used * u32::from(cycle == self.retire_cycle) + 1;
         self.retire_cycle = cycle;
         self.reorder_buffer.push(cycle);
         cycle
@@ -188,7 +186,7 @@ impl BackEnd {
 
 impl WaitingQueue {
     /// Moves a µop that was issued in `issued` on to a scheduler, and returns its port.
-    #[inline]
+    #[inline(always)]
     fn pass(&mut self, issued: u32, request: Request) -> usize {
         let before = self.stations.clock;
         self.stations
@@ -197,7 +195,7 @@ impl WaitingQueue {
             self.passed = 0;
         }
         let port = self.stations.bind(request, self.passed);
-        while self.stations.is_full_at(port) && !self.stations.is_idle() {
+        while self.stations.is_full_at(port) {
             self.stations.tick();
             self.passed = 0;
         }

@@ -8,6 +8,7 @@
 
 mod analysis;
 mod dependencies;
+mod execution;
 mod front_end;
 mod issue;
 mod layout;

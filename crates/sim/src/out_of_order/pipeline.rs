@@ -3,63 +3,42 @@
 use portwise_models::x86::OutOfOrder;
 use portwise_models::{PortSet, Uop};
 
+use super::execution::{Flight, StoreTimes};
 use super::front_end::FrontEnd;
 use super::issue::BackEnd;
-use super::layout::{Layout, Step};
-use super::memory::{Banks, Extent, Route, StoreBuffer};
+use super::layout::Layout;
+use super::memory::{Banks, Extent, StoreBuffer};
 use super::probe::{Passage, Probe};
-use super::renamer::{Renamer, Value};
-use super::shape::{Assignment, Origin, Shape, Transfer};
+use super::renamer::Renamer;
+use super::shape::{NO_REGISTER_FILE, Plain, Shape};
 use super::stations::Request;
 use super::window::Window;
 use crate::block::Code;
-use crate::{Placed, Run, Stall};
-
-/// A µop completes no sooner than this after it starts.
-const SHORTEST_FLIGHT: u32 = 2;
-
-/// When a store's parts happen.
-#[derive(Clone, Copy, Default)]
-struct StoreTimes {
-    /// When the stored register was ready.
-    value: u32,
-    data: u32,
-    address: u32,
-    committed: u32,
-}
-
-/// An instruction on its way from issue to retirement.
-struct Flight<'a> {
-    shape: &'a Shape,
-    placed: &'a Placed,
-    assignment: Assignment,
-    is_irregular: bool,
-    /// The slots that it has yet to open.
-    slots_left: u8,
-    finished: u32,
-}
+use crate::{Run, Stall};
 
 pub(crate) struct Pipeline {
     pub(super) core: OutOfOrder,
     pub(super) layout: Layout,
     pub(super) back_end: BackEnd,
     front_end: FrontEnd,
-    renamer: Renamer,
-    physical_registers: [Window; 2],
+    pub(super) renamer: Renamer,
+    physical_registers: [Window; 3],
     load_buffer: Window,
     store_entries: Window,
-    stores: StoreBuffer<StoreTimes>,
-    banks: Option<Banks>,
+    pub(super) stores: StoreBuffer<StoreTimes>,
+    pub(super) banks: Option<Banks>,
     /// When the last load that could not be forwarded to got its data.
-    last_blocked_load: u32,
-    iteration: u32,
+    pub(super) last_blocked_load: u32,
+    pub(super) iteration: u32,
 }
 
 impl Pipeline {
     pub fn new(core: &OutOfOrder) -> Self {
+        // Instructions without a result draw on a file that outlasts the reorder buffer.
         let registers = [
             core.back_end.general_registers,
             core.back_end.vector_registers,
+            core.back_end.reorder_buffer,
         ];
         Self {
             core: core.without_families(),
@@ -137,30 +116,41 @@ impl Pipeline {
     }
 
     /// What decides the future besides the µops in flight, with no absolute time in it.
-    pub(super) fn state(&self) -> impl Iterator<Item = u32> {
+    pub(super) fn state(&self) -> [u32; 9] {
         let phase = self.iteration % self.layout.buffered_copies.max(1);
-        let front_end = self.front_end.state(self.back_end.cycle());
-        front_end
-            .into_iter()
-            .chain(self.renamer.state())
-            .chain([self.back_end.state(), phase])
+        let [a, b, c, d] = self.front_end.state(self.back_end.cycle());
+        let [e, f, g] = self.renamer.state();
+        [a, b, c, d, e, f, g, self.back_end.state(), phase]
+    }
+
+    /// Instructions that retired before this cycle have no effect on those to come.
+    pub(super) fn oldest_influence(&self) -> u32 {
+        let issue = self.back_end.cycle();
+        let earliest = self
+            .front_end
+            .cycle()
+            .map_or(issue, |fetch| fetch.min(issue));
+        earliest.saturating_sub(self.core.memory.commit_delay.into())
     }
 
     /// Runs one iteration.
     pub(super) fn iterate(&mut self, code: Code, probe: &mut impl Probe) {
         let mut offset = 0;
         for (index, placed) in code.placed.iter().enumerate() {
-            let step = self.layout.steps[index];
+            let step = &self.layout.steps[index];
             if !step.is_absorbed {
+                let shape = code.forms[placed.form as usize].shape();
+                let mut flight = Flight::new(shape, placed, index, step.ports);
                 let delivered = self.front_end.deliver(&self.layout, index, offset);
-                self.back_end.wait(delivered, Stall::FrontEnd, probe);
-                self.run(
-                    index,
-                    &step,
-                    code.forms[placed.form as usize].shape(),
-                    placed,
-                    probe,
-                );
+                // Two copies of the one path: the first is compiled knowing that it is plain.
+                match &shape.plain {
+                    Some(plain) if self.renamer.is_whole() => {
+                        self.run(&mut flight, Some(plain), delivered, probe)
+                    }
+                    _ => self.run_irregular(flight, delivered, probe),
+                }
+                self.front_end
+                    .issued(shape.decoding.slots, self.back_end.cycle());
             }
             offset += u32::from(placed.length);
         }
@@ -171,29 +161,24 @@ impl Pipeline {
         }
     }
 
+    #[inline(never)]
+    fn run_irregular(&mut self, mut flight: Flight, delivered: u32, probe: &mut impl Probe) {
+        self.back_end.wait(delivered, Stall::FrontEnd, probe);
+        self.renamer
+            .prepare(flight.shape, flight.assignment, &mut self.back_end, probe);
+        self.run(&mut flight, None, delivered, probe);
+    }
+
     #[inline(always)]
     fn run(
         &mut self,
-        index: usize,
-        step: &Step,
-        shape: &Shape,
-        placed: &Placed,
+        flight: &mut Flight,
+        plain: Option<&Plain>,
+        delivered: u32,
         probe: &mut impl Probe,
     ) {
-        let mut flight = Flight {
-            shape,
-            placed,
-            assignment: Assignment::of(placed),
-            is_irregular: self.renamer.is_irregular(shape),
-            slots_left: shape.slots - 1,
-            finished: 0,
-        };
-        self.renamer.next_instruction();
-        if flight.is_irregular {
-            self.renamer
-                .prepare(shape, flight.assignment, &mut self.back_end, probe);
-        }
-        self.wait_for_buffers(shape, probe);
+        let shape = flight.shape;
+        self.wait_for_room(shape, delivered, probe);
         self.back_end.open_slot(shape.together.into(), probe);
         let issued = self.back_end.cycle();
         flight.finished = issued + 1;
@@ -201,15 +186,13 @@ impl Pipeline {
         let is_eliminated =
             shape.is_move && self.renamer.eliminate(shape, flight.assignment, issued);
         if !is_eliminated {
-            store = self.execute(&mut flight, step.ports, probe);
+            store = self.execute(flight, plain, probe);
         }
         while flight.slots_left > 0 {
-            self.next_slot(&mut flight, probe);
+            self.next_slot(flight, probe);
         }
-        self.front_end
-            .issued(step.decoding.slots, self.back_end.cycle());
-        let retired = self.retire(&flight, store, is_eliminated);
-        let (iteration, finished) = (self.iteration, flight.finished);
+        let retired = self.retire(flight, store, is_eliminated);
+        let (index, iteration, finished) = (flight.index, self.iteration, flight.finished);
         probe.instruction(Passage {
             index,
             iteration,
@@ -219,236 +202,21 @@ impl Pipeline {
         });
     }
 
-    #[inline]
-    fn wait_for_buffers(&mut self, shape: &Shape, probe: &mut impl Probe) {
-        if let Some(file) = shape.register_file {
-            let room_at = self.physical_registers[usize::from(file) % 2].room_at();
-            self.back_end.wait(room_at, Stall::Registers, probe);
-        }
-        if shape.load.is_some() {
-            self.back_end
-                .wait(self.load_buffer.room_at(), Stall::LoadBuffer, probe);
-        }
-        if shape.store.is_some() {
-            self.back_end
-                .wait(self.store_entries.room_at(), Stall::StoreBuffer, probe);
-        }
-    }
-
-    /// Moves on to the instruction's next slot, if it has one.
-    #[inline]
-    fn next_slot(&mut self, flight: &mut Flight, probe: &mut impl Probe) {
-        if flight.slots_left > 0 {
-            flight.slots_left -= 1;
-            self.back_end.open_slot(1, probe);
-        }
-    }
-
+    /// Holds issue until the instruction has been delivered and its buffers have room.
     #[inline(always)]
-    fn execute(
-        &mut self,
-        flight: &mut Flight,
-        first_ports: PortSet,
-        probe: &mut impl Probe,
-    ) -> StoreTimes {
-        let shape = flight.shape;
-        let mut ready = self.inputs_ready(flight);
-        if let Some(load) = &shape.load {
-            let loaded = self.load(load, flight, probe);
-            ready = ready.max(loaded.saturating_add_signed(-i32::from(shape.load_slack)));
-            if shape.is_load_apart {
-                self.next_slot(flight, probe);
-            }
-        }
-        // The store's address is made from the registers as they were before the instruction.
-        let store_address = shape
-            .store
-            .as_ref()
-            .map_or(0, |store| self.address_ready(store, flight));
-        let start = match *shape.stages {
-            [] => {
-                self.write_results(flight, |_| ready);
-                ready
-            }
-            [stage] => {
-                let uop = Uop {
-                    ports: first_ports,
-                    ..stage.uop
-                };
-                let result = shape.bus.map(|bus| (bus, shape.latency));
-                let start = self
-                    .back_end
-                    .dispatch(Request { uop, ready, result }, probe);
-                flight.finished = flight.finished.max(start + SHORTEST_FLIGHT);
-                self.write_results(flight, |_| start);
-                start
-            }
-            _ => self.execute_stages(flight, ready, probe),
-        };
-        match &shape.store {
-            Some(store) => self.store(
-                store,
-                flight,
-                store_address,
-                start + u32::from(shape.latency),
-                probe,
-            ),
-            None => StoreTimes::default(),
-        }
-    }
-
-    #[inline(always)]
-    fn inputs_ready(&self, flight: &Flight) -> u32 {
-        let mut ready = 0;
-        for read in &flight.shape.reads {
-            let value = if flight.is_irregular {
-                self.renamer.read(read.name, flight.assignment)
-            } else {
-                self.renamer.whole(read.name, flight.assignment)
+    fn wait_for_room(&mut self, shape: &Shape, delivered: u32, probe: &mut impl Probe) {
+        let registers = self.physical_registers[usize::from(shape.register_file)].room_at();
+        let loads = self.load_buffer.room_at() * u32::from(shape.load.is_some());
+        let stores = self.store_entries.room_at() * u32::from(shape.store.is_some());
+        let latest = delivered.max(registers).max(loads).max(stores);
+        if latest > self.back_end.cycle() {
+            let cause = match latest {
+                _ if latest == delivered => Stall::FrontEnd,
+                _ if latest == registers => Stall::Registers,
+                _ if latest == loads => Stall::LoadBuffer,
+                _ => Stall::StoreBuffer,
             };
-            let arrival = value.ready + u32::from(flight.shape.bypass[value.origin as usize]);
-            ready = ready.max(arrival as i32 - i32::from(read.slack));
-        }
-        ready as u32
-    }
-
-    #[inline]
-    fn address_ready(&self, transfer: &Transfer, flight: &Flight) -> u32 {
-        let ready = |name| self.renamer.whole(name, flight.assignment).ready;
-        ready(transfer.base).max(ready(transfer.index))
-    }
-
-    /// `start` gives the operation's start as a result of some latency sees it.
-    #[inline(always)]
-    fn write_results(&mut self, flight: &mut Flight, start: impl Fn(u8) -> u32) {
-        let cycle = self.back_end.cycle();
-        for write in &flight.shape.writes {
-            let ready = start(write.latency) + u32::from(write.latency);
-            let value = Value {
-                ready,
-                origin: flight.shape.origin,
-            };
-            flight.finished = flight.finished.max(ready);
-            if flight.is_irregular {
-                self.renamer
-                    .write(write.name, flight.assignment, value, cycle);
-            } else {
-                self.renamer
-                    .write_whole(write.name.position(flight.assignment), value, cycle);
-            }
-        }
-    }
-
-    /// Runs an operation of several µops. One that starts late delays the results due after it.
-    fn execute_stages(&mut self, flight: &mut Flight, ready: u32, probe: &mut impl Probe) -> u32 {
-        const MOST_STAGES: usize = 128;
-        let stages = &flight.shape.stages;
-        let mut starts = [0; MOST_STAGES];
-        let (mut start, mut settled, mut due) = (ready, ready, 0);
-        for (position, stage) in stages.iter().enumerate() {
-            if position > 0 {
-                self.next_slot(flight, probe);
-            }
-            if stage.due > due {
-                (settled, due) = (start, stage.due);
-            }
-            let request = Request {
-                uop: stage.uop,
-                ready: settled + u32::from(due),
-                result: None,
-            };
-            let started = self.back_end.dispatch(request, probe);
-            flight.finished = flight.finished.max(started + SHORTEST_FLIGHT);
-            start = start.max(started - u32::from(due));
-            starts[position] = start;
-        }
-        let before = |latency: u8| {
-            stages
-                .iter()
-                .take_while(|stage| stage.due < latency)
-                .count()
-        };
-        self.write_results(flight, |latency| starts[before(latency).max(1) - 1]);
-        start
-    }
-
-    /// Returns when the loaded value arrives.
-    #[inline(always)]
-    fn load(&mut self, load: &Transfer, flight: &mut Flight, probe: &mut impl Probe) -> u32 {
-        let request = Request {
-            uop: load.uop,
-            ready: self.address_ready(load, flight),
-            result: None,
-        };
-        let extent = Extent::of(load, flight.placed.location, self.iteration);
-        let mut banks = self.banks.as_mut().zip(extent);
-        let claim = |cycle| {
-            banks
-                .as_mut()
-                .is_none_or(|(banks, extent)| banks.claim(*extent, cycle))
-        };
-        let started = self.back_end.dispatch_if(request, claim, probe);
-        let chases = load.may_chase
-            && self.renamer.whole(load.base, flight.assignment).origin == Origin::Load;
-        let from_cache = started + u32::from(load.latency) - u32::from(chases);
-        flight.finished = flight.finished.max(from_cache);
-        let may_rename = load.may_rename && (load.is_on_stack || self.layout.learns_renaming);
-        let Some((route, store)) = extent.and_then(|extent| self.stores.find(extent, may_rename))
-        else {
-            return from_cache;
-        };
-        let memory = &self.core.memory;
-        let forwarded = from_cache
-            .max(store.data + u32::from(load.forwarding))
-            .max(store.address + u32::from(memory.forwarding_from_address));
-        match route {
-            Route::Renamed => store.value,
-            _ if store.committed <= started => from_cache,
-            Route::Forwarded => forwarded,
-            Route::Blocked => {
-                // Blocked loads are replayed one at a time.
-                self.last_blocked_load = forwarded.max(self.last_blocked_load)
-                    + u32::from(memory.failed_forwarding_penalty);
-                self.last_blocked_load
-            }
-        }
-    }
-
-    fn store(
-        &mut self,
-        store: &Transfer,
-        flight: &mut Flight,
-        address: u32,
-        value: u32,
-        probe: &mut impl Probe,
-    ) -> StoreTimes {
-        if flight.shape.load.is_some() || !flight.shape.stages.is_empty() {
-            self.next_slot(flight, probe);
-        }
-        let request = Request {
-            uop: store.uop,
-            ready: address,
-            result: None,
-        };
-        let address = self.back_end.dispatch(request, probe);
-        self.next_slot(flight, probe);
-        let mut data = value;
-        for &uop in &flight.shape.store_data {
-            data = self.back_end.dispatch(
-                Request {
-                    uop,
-                    ready: data,
-                    result: None,
-                },
-                probe,
-            );
-        }
-        flight.finished = flight.finished.max(address.max(data) + SHORTEST_FLIGHT);
-        StoreTimes {
-            value,
-            data,
-            address,
-            committed: 0,
+            self.back_end.wait(latest, cause, probe);
         }
     }
 
@@ -460,9 +228,12 @@ impl Pipeline {
         for _ in 1..shape.slots {
             retired = self.back_end.retire(retired);
         }
-        if let Some(file) = shape.register_file.filter(|_| !is_eliminated) {
-            self.physical_registers[usize::from(file) % 2].push(retired);
-        }
+        let file = if is_eliminated {
+            NO_REGISTER_FILE
+        } else {
+            shape.register_file
+        };
+        self.physical_registers[usize::from(file)].push(retired);
         if shape.load.is_some() {
             self.load_buffer.push(retired);
         }

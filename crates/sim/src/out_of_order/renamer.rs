@@ -16,21 +16,20 @@ const GREATEST_STACK_OFFSET: i32 = 192;
 pub(super) struct Value {
     pub ready: u32,
     pub origin: Origin,
+    /// Tells apart the instructions that wrote the two flag groups.
+    pub writer: u16,
 }
 
 pub(super) struct Renamer {
     parameters: Parameters,
     alu: PortSet,
     values: Vec<Value>,
-    /// Which instruction last wrote each of the two flag groups.
-    flag_writers: [u32; 2],
     /// The low parts, then the high bytes, that are renamed apart from their registers.
     apart: u32,
     stack_offset: i32,
     sharing: [Sharing; 2],
     /// The registers that hold a move elimination slot, or did when last looked at.
     shared: u32,
-    count: u32,
 }
 
 impl Renamer {
@@ -39,12 +38,10 @@ impl Renamer {
             parameters: core.renamer.clone(),
             alu: core.wiring.alu,
             values: Vec::new(),
-            flag_writers: [0; 2],
             apart: 0,
             stack_offset: 0,
             sharing: [Sharing::default(); 2],
             shared: 0,
-            count: 0,
         }
     }
 
@@ -52,16 +49,10 @@ impl Renamer {
         self.values.clear();
         self.values
             .resize(position::VIRTUAL.max(registers as usize), Value::default());
-        (
-            self.flag_writers,
-            self.apart,
-            self.stack_offset,
-            self.shared,
-        ) = ([0; 2], 0, 0, 0);
+        (self.apart, self.stack_offset, self.shared) = (0, 0, 0);
         let slots = self.parameters.move_slots;
         let releases_general = slots.is_some_and(|slots| slots.releases_last_general);
         self.sharing = [Sharing::new(releases_general), Sharing::new(true)];
-        self.count = 0;
     }
 
     /// What decides the future besides the µops in flight.
@@ -73,10 +64,10 @@ impl Renamer {
         ]
     }
 
-    /// Whether the instruction needs [`Self::prepare`], and its registers may be in parts.
-    #[inline]
-    pub fn is_irregular(&self, shape: &Shape) -> bool {
-        shape.is_irregular | (self.apart != 0) | (self.stack_offset != 0)
+    /// Whether no register is in parts, or behind the stack engine's offset.
+    #[inline(always)]
+    pub fn is_whole(&self) -> bool {
+        self.apart | self.stack_offset as u32 == 0
     }
 
     #[inline]
@@ -99,17 +90,20 @@ impl Renamer {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write_whole(&mut self, register: usize, value: Value, cycle: u32) {
         self.values[register] = value;
-        if register < position::CARRY {
-            if self.shared >> register & 1 == 1 {
-                self.shared &= !(1 << register);
-                self.sharing[register / 16].overwrite(register % 16, cycle);
-            }
-        } else if register <= position::OTHER_FLAGS {
-            self.flag_writers[register - position::CARRY] = self.count;
+        if self.shared != 0 && register < position::CARRY && self.shared >> register & 1 == 1 {
+            self.shared &= !(1 << register);
+            self.sharing[register / 16].overwrite(register % 16, cycle);
         }
+    }
+
+    #[inline(always)]
+    pub fn write_flags(&mut self, [carry, others]: [u8; 2], value: Value) {
+        let values = &mut self.values[..position::VIRTUAL];
+        values[usize::from(carry % 64)] = value;
+        values[usize::from(others % 64)] = value;
     }
 
     pub fn write(&mut self, name: Name, assignment: Assignment, value: Value, cycle: u32) {
@@ -148,11 +142,6 @@ impl Renamer {
         }
     }
 
-    #[inline]
-    pub fn next_instruction(&mut self) {
-        self.count = self.count.wrapping_add(1);
-    }
-
     /// Tries to settle a move by sharing its source's physical register.
     #[inline]
     pub fn eliminate(&mut self, shape: &Shape, assignment: Assignment, cycle: u32) -> bool {
@@ -188,6 +177,9 @@ impl Renamer {
         back_end: &mut BackEnd,
         probe: &mut impl Probe,
     ) {
+        if !shape.is_irregular && self.is_whole() {
+            return;
+        }
         let accesses = shape.load.iter().chain(&shape.store);
         let addresses = accesses.flat_map(|access| [access.base, access.index]);
         let reads = shape.reads.iter().map(|read| read.name);
@@ -216,13 +208,13 @@ impl Renamer {
             self.merge_parts(name.position(assignment), back_end, probe);
         }
         let reads_both = reads.filter(|&name| is_flags(name)).count() == 2;
+        let writer = |group: usize| self.values[group].writer;
         if self.parameters.merges_flags
             && reads_both
-            && self.flag_writers[0] != self.flag_writers[1]
+            && writer(position::CARRY) != writer(position::OTHER_FLAGS)
         {
             self.merge(position::CARRY, position::OTHER_FLAGS, back_end, probe);
             self.values[position::OTHER_FLAGS] = self.values[position::CARRY];
-            self.flag_writers[1] = self.flag_writers[0];
         }
     }
 
@@ -267,7 +259,7 @@ impl Renamer {
             register,
             Value {
                 ready,
-                origin: Origin::Neutral,
+                ..Value::default()
             },
             back_end.cycle(),
         );

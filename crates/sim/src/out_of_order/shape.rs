@@ -16,12 +16,16 @@ pub(super) mod position {
     pub const OTHER_FLAGS: usize = 33;
     /// Never written, so always ready.
     pub const NONE: usize = 34;
+    /// Never read.
+    pub const SINK: usize = 35;
     /// MMX and x87 registers.
     pub const OTHER: usize = 40;
     pub const LOW_PARTS: usize = 48;
     pub const HIGH_BYTES: usize = 64;
     pub const VIRTUAL: usize = 80;
 }
+
+pub(super) const NO_REGISTER_FILE: u8 = 2;
 
 /// The numbers of [`Placed::registers`], a byte each, followed by zero bytes.
 #[derive(Clone, Copy)]
@@ -135,8 +139,56 @@ pub(super) struct Decoding {
     pub suits_loop_buffer: bool,
 }
 
+/// The operands of an instruction with at most three whole inputs, one result and flags, padded so
+/// that the inner loop takes no branch on how many there are.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Plain {
+    pub reads: [Read; 3],
+    pub result: Name,
+    /// Where the two flag groups go.
+    pub flags: [u8; 2],
+}
+
+impl Plain {
+    fn of(shape: &Shape) -> Option<Self> {
+        let (flags, results): (Vec<&Write>, Vec<&Write>) =
+            shape.writes.iter().partition(|write| is_flags(write.name));
+        let is_plain = !shape.is_irregular
+            && shape.reads.len() <= 3
+            && results.len() <= 1
+            && shape.stages.len() <= 1
+            && shape.stages.iter().all(|stage| stage.uop.busy == 0)
+            && shape
+                .writes
+                .iter()
+                .all(|write| write.latency == shape.latency);
+        let unused = Read {
+            name: Name::NONE,
+            slack: 0,
+        };
+        let group = |position: usize| {
+            if flags
+                .iter()
+                .any(|write| write.name.first as usize == position)
+            {
+                position
+            } else {
+                position::SINK
+            }
+        };
+        is_plain.then(|| Self {
+            reads: std::array::from_fn(|each| shape.reads.get(each).copied().unwrap_or(unused)),
+            result: results
+                .first()
+                .map_or(Name::fixed(position::SINK), |write| write.name),
+            flags: [position::CARRY, position::OTHER_FLAGS].map(|position| group(position) as u8),
+        })
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Shape {
+    pub(super) plain: Option<Plain>,
     pub(super) reads: Box<[Read]>,
     pub(super) writes: Box<[Write]>,
     pub(super) stages: Box<[Stage]>,
@@ -155,8 +207,8 @@ pub(crate) struct Shape {
     pub(super) together: u8,
     /// Whether the load has a slot to itself.
     pub(super) is_load_apart: bool,
-    /// The class of the physical register that it takes: 0 for general, 1 for vector.
-    pub(super) register_file: Option<u8>,
+    /// The class of the physical register that it takes: 0 for general, 1 for vector, 2 for none.
+    pub(super) register_file: u8,
     pub(super) is_move: bool,
     pub(super) stack_change: i32,
     /// It names a part of a register, moves the stack, or touches flag groups one at a time.
@@ -164,6 +216,13 @@ pub(crate) struct Shape {
     /// One more than the highest position that it names.
     pub(super) registers: u32,
     pub(super) decoding: Decoding,
+}
+
+impl Shape {
+    /// Derives the plain operands again, after a change to the others.
+    pub(super) fn refresh(&mut self) {
+        self.plain = Plain::of(self);
+    }
 }
 
 impl Form {
@@ -190,12 +249,13 @@ pub(crate) fn form(
     virtuals: &mut Virtuals,
 ) -> Result<Form, Cause> {
     let timing = core.timing(cpu, instruction)?;
-    let shape = Builder {
+    let mut shape = Builder {
         core,
         timing: &timing,
         virtuals,
     }
     .shape(instruction)?;
+    shape.refresh();
     let accesses = timing
         .load
         .iter()
@@ -249,6 +309,7 @@ impl Builder<'_> {
             timing.issued_slots > timing.uops.len() as u8 + u8::from(timing.store.is_some());
         let store_data = timing.store.iter().flat_map(|store| &store.uops[1..]);
         Ok(Shape {
+            plain: None,
             stages: stages(timing),
             latency: timing.latency,
             bypass,
@@ -274,7 +335,7 @@ impl Builder<'_> {
                 1
             },
             is_load_apart: timing.load.is_some() && !timing.uops.is_empty() && is_load_apart,
-            register_file: class.map(|_| u8::from(is_vector)),
+            register_file: class.map_or(NO_REGISTER_FILE, |_| is_vector.into()),
             is_move: timing.is_move && reads.len() == 1 && writes.len() == 1,
             stack_change: timing.stack_change,
             is_irregular: has_part

@@ -46,17 +46,16 @@ pub(super) struct Stations {
     /// For each port, a byte: the µops bound to it that are not yet seen to have started.
     bound: [u64; 2],
     /// The same at the start of the cycle.
-    seen: [u64; 2],
+    seen: Counts,
     /// For each scheduler, a byte that is biased to have its high bit set when there is no room.
     occupancy: u64,
     empty: u64,
     /// What the low and high eight ports add to `occupancy`.
     weights: Box<[[u64; 256]; 2]>,
+    port_weights: [u64; PORTS],
     /// The ports that start a µop in each cycle.
     started: Box<[u16; SPAN]>,
     taken: Box<[[u64; CALENDARS]; SPAN / 64]>,
-    /// No calendar has anything at or after this cycle.
-    end: u32,
     binding: Binding,
     lag: u32,
     delay: u32,
@@ -82,13 +81,13 @@ impl Stations {
         Self {
             clock: 0,
             bound: [0; 2],
-            seen: [0; 2],
+            seen: Counts::of([0; 2]),
             occupancy: empty,
             empty,
+            port_weights: std::array::from_fn(|port| weights[port / 8][1 << (port % 8)]),
             weights,
             started: Box::new([0; SPAN]),
             taken: Box::new([[0; CALENDARS]; SPAN / 64]),
-            end: 0,
             binding: back_end.binding,
             lag: back_end.binding_lag.into(),
             delay: back_end.dispatch_delay.into(),
@@ -98,20 +97,17 @@ impl Stations {
         }
     }
 
-    pub fn reset(&mut self) {
+    /// No µop starts after `last`.
+    pub fn reset(&mut self, last: u32) {
         let first = self.clock.saturating_sub(self.lag) as usize / 64;
-        for word in first..=self.end.max(self.clock) as usize / 64 {
+        let end = (last.max(self.clock) as usize + usize::from(u8::MAX)) / 64;
+        for word in first..=end.min(first + SPAN / 64) {
             self.taken[word % (SPAN / 64)] = [0; CALENDARS];
             self.started[word * 64 % SPAN..][..64].fill(0);
         }
-        (self.clock, self.end, self.toggle) = (0, 0, false);
-        (self.bound, self.seen, self.occupancy) = ([0; 2], [0; 2], self.empty);
-    }
-
-    /// Whether every µop has started.
-    #[inline]
-    pub fn is_idle(&self) -> bool {
-        self.clock >= self.end
+        (self.clock, self.toggle) = (0, false);
+        (self.bound, self.occupancy) = ([0; 2], self.empty);
+        self.seen.set(self.bound);
     }
 
     /// Whether any scheduler lacks room.
@@ -123,7 +119,7 @@ impl Stations {
     /// Whether the scheduler of `port` lacks room.
     #[inline]
     pub fn is_full_at(&self, port: usize) -> bool {
-        self.occupancy & self.weight(1 << port) << 7 != 0
+        self.occupancy & self.port_weights[port % PORTS] << 7 != 0
     }
 
     #[inline]
@@ -145,7 +141,7 @@ impl Stations {
         {
             *bound = bound.wrapping_sub(SPREAD[usize::from(bits)]);
         }
-        self.seen = self.bound;
+        self.seen.set(self.bound);
         if self.clock.is_multiple_of(64) {
             self.taken[(self.clock as usize / 64 - 1) % (SPAN / 64)] = [0; CALENDARS];
         }
@@ -159,45 +155,36 @@ impl Stations {
     }
 
     /// Chooses the port of a µop that issues in position `slot` of its group.
-    #[inline]
+    #[inline(always)]
     pub fn bind(&mut self, request: Request, slot: u32) -> usize {
         let ports = request.uop.ports;
         let lowest = ports.0.trailing_zeros() as usize % PORTS;
-        if ports.0 & (ports.0 - 1) == 0 {
-            return lowest;
-        }
         if ports == self.alternating {
             self.toggle = !self.toggle;
-            return if self.toggle {
-                lowest
-            } else {
-                ports.0.ilog2() as usize
-            };
+            return std::hint::select_unpredictable(self.toggle, lowest, ports.0.ilog2() as usize);
         }
         match self.binding {
             Binding::TwoLeastLoaded => two_least_loaded(&self.seen, ports, slot),
             Binding::SpreadFromLowest => spread_from_lowest(&self.seen, ports, slot),
-            Binding::LeastLoaded => {
-                let keys = ports
-                    .iter()
-                    .map(|port| u32::from(count(&self.bound, port)) << 4 | port as u32);
-                keys.min().unwrap_or(0) as usize % PORTS
-            }
-            Binding::FirstFree => {
-                let earliest = self.earliest(request.ready);
-                ports
-                    .iter()
-                    .min_by_key(|&port| self.first_free(port, earliest, request))
-                    .unwrap_or(lowest)
-            }
+            Binding::LeastLoaded => least_loaded(&Counts::of(self.bound), ports),
+            Binding::FirstFree => self.soonest_port(request),
         }
+    }
+
+    #[inline(never)]
+    fn soonest_port(&mut self, request: Request) -> usize {
+        let earliest = self.earliest(request.ready);
+        let ports = request.uop.ports.iter();
+        ports
+            .min_by_key(|&port| self.first_free(port, earliest, request))
+            .unwrap_or(0)
     }
 
     /// The first cycle in which a µop that enters now could start on an idle port.
     #[inline]
     pub fn earliest(&mut self, ready: u32) -> u32 {
         if ready > self.clock + HORIZON {
-            self.advance_to(ready - HORIZON);
+            self.keep_in_sight(ready);
         }
         let soonest = self.clock + self.delay;
         let is_in_gap = ready.wrapping_sub(soonest) < self.wake_up_gap;
@@ -205,15 +192,13 @@ impl Stations {
     }
 
     /// The first cycle from `cycle` on in which the port, its unit and its result bus are free.
-    #[inline]
+    #[inline(always)]
     pub fn first_free(&self, port: usize, mut cycle: u32, request: Request) -> u32 {
+        let port = port % PORTS;
         loop {
             let mut blocked = self.bits(port, cycle);
             if let Some((bus, latency)) = request.result {
-                blocked |= self.bits(
-                    BUSES + PORTS * usize::from(bus) + port,
-                    cycle + u32::from(latency),
-                );
+                blocked |= self.bits(bus_calendar(bus, port), cycle + u32::from(latency));
             }
             for held in 0..u32::from(request.uop.busy) {
                 blocked |= self.bits(UNITS + port, cycle + held);
@@ -226,78 +211,117 @@ impl Stations {
     }
 
     /// A calendar's 64 cycles from `cycle` on.
-    #[inline]
+    #[inline(always)]
     fn bits(&self, calendar: usize, cycle: u32) -> u64 {
         let word = |word: usize| u128::from(self.taken[word % (SPAN / 64)][calendar]);
         let first = cycle as usize / 64;
         ((word(first) | word(first + 1) << 64) >> (cycle % 64)) as u64
     }
 
-    #[inline]
+    #[inline(always)]
     fn mark(&mut self, calendar: usize, cycle: u32) {
         self.taken[cycle as usize / 64 % (SPAN / 64)][calendar] |= 1 << (cycle % 64);
     }
 
     /// Books a cycle that [`Self::first_free`] found.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, port: usize, cycle: u32, request: Request) {
+        let port = port % PORTS;
         if cycle > self.clock + HORIZON {
-            self.advance_to(cycle - HORIZON);
+            self.keep_in_sight(cycle);
         }
         self.mark(port, cycle);
         self.started[cycle as usize % SPAN] |= 1 << port;
-        let bound = &mut self.bound[port / 8 % 2];
+        let bound = &mut self.bound[port / 8];
         *bound = bound.wrapping_add(1 << (8 * (port % 8)));
-        self.occupancy = self.occupancy.wrapping_add(self.weight(1 << port));
-        let mut span = request.uop.busy;
+        self.occupancy = self.occupancy.wrapping_add(self.port_weights[port]);
         if let Some((bus, latency)) = request.result {
-            self.mark(
-                BUSES + PORTS * usize::from(bus) + port,
-                cycle + u32::from(latency),
-            );
-            span = span.max(latency);
+            self.mark(bus_calendar(bus, port), cycle + u32::from(latency));
         }
         for held in 0..u32::from(request.uop.busy) {
             self.mark(UNITS + port, cycle + held);
         }
-        self.end = self.end.max(cycle + u32::from(span) + 1);
+    }
+
+    #[cold]
+    fn keep_in_sight(&mut self, cycle: u32) {
+        self.advance_to(cycle - HORIZON);
     }
 }
 
-#[inline]
-fn count(counts: &[u64; 2], port: usize) -> u8 {
-    (counts[port / 8 % 2] >> (8 * (port % 8))) as u8
+#[inline(always)]
+fn bus_calendar(bus: u8, port: usize) -> usize {
+    BUSES + PORTS * usize::from(bus.min(2)) + port
 }
 
-#[inline]
-fn two_least_loaded(counts: &[u64; 2], ports: PortSet, slot: u32) -> usize {
+/// The µops waiting for each port, followed by a port that is never chosen.
+#[derive(Clone, Copy)]
+struct Counts([u8; PORTS + 1]);
+
+impl Counts {
+    #[inline(always)]
+    fn of(packed: [u64; 2]) -> Self {
+        let mut counts = Self([u8::MAX; PORTS + 1]);
+        counts.set(packed);
+        counts
+    }
+
+    #[inline(always)]
+    fn set(&mut self, [low, high]: [u64; 2]) {
+        self.0[..8].copy_from_slice(&low.to_le_bytes());
+        self.0[8..PORTS].copy_from_slice(&high.to_le_bytes());
+    }
+
+    /// Shows each port with its count. Sets of up to four take no branch that depends on their
+    /// size, which the host would mispredict: they are padded with the port that is never chosen.
+    #[inline(always)]
+    fn visit(&self, ports: PortSet, mut show: impl FnMut(u32, u32)) {
+        let mut rest = u32::from(ports.0);
+        loop {
+            for _ in 0..4 {
+                let port = (rest | 1 << PORTS).trailing_zeros();
+                show(port, self.0[port as usize].into());
+                rest &= rest.wrapping_sub(1);
+            }
+            if rest == 0 {
+                return;
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn least_loaded(counts: &Counts, ports: PortSet) -> usize {
+    let mut least = u32::MAX;
+    counts.visit(ports, |port, count| least = least.min(count << 5 | port));
+    least as usize % PORTS
+}
+
+#[inline(always)]
+fn two_least_loaded(counts: &Counts, ports: PortSet, slot: u32) -> usize {
     let (mut first, mut second) = (u32::MAX, u32::MAX);
-    for port in ports.iter() {
-        let key = u32::from(count(counts, port)) << 4 | (PORTS - 1 - port) as u32;
+    counts.visit(ports, |port, count| {
+        let key = count << 5 | port ^ 15;
         second = second.min(first.max(key));
         first = first.min(key);
-    }
-    let takes_second = slot % 2 == 1 && (second >> 4) - (first >> 4) < IMBALANCE.into();
-    PORTS - 1 - if takes_second { second } else { first } as usize % PORTS
+    });
+    let takes_second = (slot % 2 == 1) & ((second >> 5) - (first >> 5) < IMBALANCE.into());
+    (std::hint::select_unpredictable(takes_second, second, first) ^ 15) as usize % PORTS
 }
 
-#[inline]
-fn spread_from_lowest(counts: &[u64; 2], ports: PortSet, slot: u32) -> usize {
+#[inline(always)]
+fn spread_from_lowest(counts: &Counts, ports: PortSet, slot: u32) -> usize {
+    use std::hint::select_unpredictable as select;
     let (mut least, mut most) = (u32::MAX, 0);
-    for port in ports.iter() {
-        let key = u32::from(count(counts, port)) << 4 | port as u32;
-        (least, most) = (least.min(key), most.max(key));
-    }
-    let first = least as usize % PORTS;
-    if (most >> 4) - (least >> 4) >= IMBALANCE.into() {
-        return first;
-    }
+    counts.visit(ports, |port, count| {
+        least = least.min(count << 5 | port);
+        most = most.max(select(port < PORTS as u32, count, 0));
+    });
+    let first = least % PORTS as u32;
     // The slots of a group go round the ports: the least loaded, then the others from the top.
     let others = ports.0 & !(1 << first);
-    let has_one_other = others & (others - 1) == 0;
-    match if has_one_other { slot % 2 } else { slot % 3 } {
-        0 => first,
-        1 => others.ilog2() as usize,
-        _ => others.trailing_zeros() as usize,
-    }
+    let turn = select(others & others.wrapping_sub(1) == 0, slot % 2, slot % 3);
+    let other = select(turn == 1, (others | 1).ilog2(), others.trailing_zeros());
+    let is_uneven = most >= (least >> 5) + u32::from(IMBALANCE);
+    select(is_uneven | (turn == 0) | (others == 0), first, other) as usize
 }

@@ -1,7 +1,7 @@
 //! Runs a block until the pipeline's state repeats.
 //!
 //! The state is a few counters and what happened to the µops still in flight. So it has repeated
-//! when a hash of the counters and of the last windowful of instructions, all in relative times, has.
+//! when a hash of the counters and of the instructions in flight, all in relative times, has.
 
 use rustc_hash::FxHashMap;
 
@@ -19,7 +19,7 @@ pub(crate) struct Steady {
     pub(super) iterations: u32,
 }
 
-/// Hashes one iteration.
+/// Hashes what happens to instructions.
 #[derive(Default)]
 struct Fingerprint {
     hash: u64,
@@ -76,47 +76,77 @@ pub(super) fn iterations_in_flight(pipeline: &Pipeline) -> usize {
     capacity.div_ceil(slots.max(1))
 }
 
-/// Some states take very long to repeat. This many iterations give their mean well enough.
-fn most_iterations(instructions: usize) -> usize {
-    const SHORT_BLOCK_INSTRUCTIONS: usize = 4_000;
-    const LONG_BLOCK_INSTRUCTIONS: usize = 400_000;
-    let instructions = instructions.max(1);
-    let even = (SHORT_BLOCK_INSTRUCTIONS / instructions).next_multiple_of(32);
-    even.max((LONG_BLOCK_INSTRUCTIONS / instructions).clamp(4, 64))
+/// Some states take very long to repeat. This many strides give their mean well enough.
+fn most_strides(instructions: usize) -> usize {
+    const SHORT_BLOCK_INSTRUCTIONS: usize = 2_400;
+    const LONG_BLOCK_INSTRUCTIONS: usize = 40_000;
+    let usual = (LONG_BLOCK_INSTRUCTIONS / instructions).clamp(4, 32);
+    usual.max(SHORT_BLOCK_INSTRUCTIONS / instructions / 32 * 32)
+}
+
+/// The pipeline after a stride.
+#[derive(Clone, Copy)]
+struct Mark {
+    /// Of all strides so far, as the digits of a number in base [`MULTIPLIER`].
+    hash: u64,
+    /// The base to the power of the number of strides.
+    power: u64,
+    retired: u32,
 }
 
 fn run(pipeline: &mut Pipeline, code: Code) -> Steady {
-    let window = iterations_in_flight(pipeline);
-    let limit = most_iterations(code.placed.len()).max(4 * window);
-    let oldest_weight = MULTIPLIER.wrapping_pow(window as u32);
-    // For each iteration, the hash of all up to it, and when it retired.
-    let mut history: Vec<(u64, u32)> = Vec::with_capacity(limit + 1);
-    history.push((0, 0));
-    let mut seen = FxHashMap::default();
+    const SHORTEST_STRIDE: usize = 8;
+    // The state is looked at after a stride of iterations, so that tiny blocks do not pay for it.
+    let stride = SHORTEST_STRIDE
+        .div_ceil(code.placed.len())
+        .next_power_of_two();
+    let limit = most_strides(stride * code.placed.len());
+    let mut marks = Vec::with_capacity(limit + 1);
+    marks.push(Mark {
+        hash: 0,
+        power: 1,
+        retired: 0,
+    });
+    let mut seen = FxHashMap::with_capacity_and_hasher(limit, Default::default());
     let mut fingerprint = Fingerprint::default();
-    let mut since = limit / 2;
+    let (mut since, mut forgotten) = (limit / 2, 0);
     for now in 1..=limit {
         fingerprint.hash = 0;
-        pipeline.iterate(code, &mut fingerprint);
-        pipeline
-            .state()
-            .for_each(|word| fingerprint.add(word.into()));
-        let total = history[now - 1]
-            .0
+        (0..stride).for_each(|_| pipeline.iterate(code, &mut fingerprint));
+        for word in pipeline.state() {
+            fingerprint.add(word.into());
+        }
+        let last = marks[now - 1];
+        let hash = last
+            .hash
             .wrapping_mul(MULTIPLIER)
             .wrapping_add(fingerprint.hash);
-        history.push((total, pipeline.back_end.last_retirement()));
-        if let Some(first) = now.checked_sub(window) {
-            let recent = total.wrapping_sub(history[first].0.wrapping_mul(oldest_weight));
-            if let Some(then) = seen.insert(recent, now) {
-                since = then;
-                break;
-            }
+        let power = last.power.wrapping_mul(MULTIPLIER);
+        marks.push(Mark {
+            hash,
+            power,
+            retired: pipeline.back_end.last_retirement(),
+        });
+        let oldest = pipeline.oldest_influence();
+        forgotten += marks[forgotten..now]
+            .iter()
+            .skip(1)
+            .take_while(|mark| mark.retired < oldest)
+            .count();
+        let recent = hash.wrapping_sub(
+            marks[forgotten]
+                .hash
+                .wrapping_mul(marks[now - forgotten].power),
+        );
+        if let Some(then) = seen.insert(recent, now) {
+            since = then;
+            break;
         }
     }
-    let now = history.len() - 1;
+    let iterations = ((marks.len() - 1 - since) * stride) as u32;
+    let cycles = pipeline.back_end.last_retirement() - marks[since].retired;
     Steady {
-        cycles: f64::from(history[now].1 - history[since].1) / (now - since) as f64,
-        iterations: (now - since) as u32,
+        cycles: f64::from(cycles) / f64::from(iterations),
+        iterations,
     }
 }
