@@ -18,6 +18,8 @@ pub(crate) struct Decision {
     /// These differ from the graph's where a sum has been re-associated. Padded with `NONE`.
     pub inputs: [ValueId; MAX_PORTS],
     pub choice: u8,
+    /// The shape that wins ties. Swapped operands can make an encoding shorter.
+    pub favourite_shape: u8,
     pub folding: Folding,
     /// Once it has run, its inputs and results are the first to give up their registers.
     pub yields_registers: bool,
@@ -50,6 +52,7 @@ impl Plan {
         let decide = |inputs: &[ValueId]| Decision {
             inputs: std::array::from_fn(|position| inputs.get(position).copied().unwrap_or(NONE)),
             choice: 0,
+            favourite_shape: 0,
             folding: Folding::default(),
             yields_registers: false,
         };

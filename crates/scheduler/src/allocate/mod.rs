@@ -231,7 +231,8 @@ impl Storage<'_> {
     fn cheapest_shape<'g>(&self, op: &'g Op, decision: &Decision, following: &[u32]) -> &'g Shape {
         let shapes = &op.choices[usize::from(decision.choice)];
         let mut best = (u32::MAX, &shapes[0]);
-        for shape in shapes.iter().filter(|_| shapes.len() > 1) {
+        let (rest, first) = shapes.split_at(usize::from(decision.favourite_shape) % shapes.len());
+        for shape in first.iter().chain(rest).filter(|_| shapes.len() > 1) {
             let Some(cost) = self.shape_cost(shape, op, decision, following) else {
                 continue;
             };

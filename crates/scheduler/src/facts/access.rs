@@ -66,6 +66,8 @@ pub(crate) enum Owner {
     Pointer(u8),
     /// Scratch memory, which only spills reach.
     Spare,
+    /// Read-only data, which no store reaches.
+    Constant,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -95,6 +97,7 @@ impl Access {
         }
         let owners = [self.owner, other.owner];
         let is_declared_apart = owners.contains(&Owner::Spare)
+            || owners.contains(&Owner::Constant)
             || owners[0] != owners[1] && !owners.contains(&Owner::Unknown);
         !is_declared_apart && !self.area.is_apart_from(other.area)
     }

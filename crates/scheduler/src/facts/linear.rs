@@ -181,7 +181,18 @@ impl Addresses {
             Some(sum) => self.evaluate(&sum),
             None => self.opaque(),
         };
-        let owner = owner(&linear, private);
+        let address = &memory.address;
+        let is_direct = address.base.is_none() && address.index.is_none() && !memory.writes;
+        let is_constant = is_direct
+            && address
+                .symbol
+                .as_ref()
+                .is_some_and(|symbol| symbol.is_read_only);
+        let owner = if is_constant {
+            Owner::Constant
+        } else {
+            owner(&linear, private)
+        };
         let linear = match area {
             Area::Frame {
                 generation,

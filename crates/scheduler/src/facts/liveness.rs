@@ -7,7 +7,6 @@ use portwise_isa::{
 };
 
 use super::Facts;
-use crate::target;
 
 /// A whole register.
 pub(crate) type Whole = (RegisterClass, RegisterId);
@@ -94,8 +93,10 @@ pub(super) fn analyse(function: &Function, effects: &[Effects]) -> Vec<LiveBits>
     let architecture = function.architecture;
     let read = |register: Register| bits(register, halves(architecture, register));
     let at_return = if function.follows_abi {
-        target::live_at_return(architecture)
-            .into_iter()
+        architecture
+            .result_registers()
+            .chain(architecture.callee_saved_registers())
+            .chain([architecture.stack_pointer()])
             .map(read)
             .fold(0, |all, each| all | each)
     } else {

@@ -250,8 +250,8 @@ impl Analysis<'_> {
                 .and_then(|counted| Some((counted, counted.summarise(&state)?)));
             let last = summary.map_or(index, |(counted, _)| counted.branch);
             state = summary.map_or(state, |(_, (inside, _))| inside);
-            for each in index..=last {
-                states[each] = Some(state);
+            for (each, known) in (index..).zip(&mut states[index..=last]) {
+                *known = Some(state);
                 state = self.step(each, state);
             }
             match summary {

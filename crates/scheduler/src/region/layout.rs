@@ -19,7 +19,6 @@ use crate::target::equivalents::Extensions;
 
 /// Longer stretches are cut, which keeps the work on each bounded.
 const MAX_STRETCH: usize = 3000;
-const RED_ZONE: Range<i64> = -128..0;
 
 pub(super) struct Layout<'f> {
     facts: &'f Facts<'f>,
@@ -167,10 +166,12 @@ impl<'f> Layout<'f> {
             .scratch
             .iter()
             .map(|scratch| (scratch.base, scratch.offsets.clone()));
-        let red_zone = self
-            .facts
-            .has_free_red_zone()
-            .then(|| (function.architecture.stack_pointer(), RED_ZONE));
+        let red_zone = self.facts.has_free_red_zone().then(|| {
+            (
+                function.architecture.stack_pointer(),
+                -function.architecture.red_zone_bytes()..0,
+            )
+        });
         let effects = &self.facts.effects[self.region.range.clone()];
         let reads = effects
             .iter()
@@ -235,7 +236,7 @@ impl<'f> Layout<'f> {
         let is_entered_from_above = jumps_in.count() == 1
             && head != function.entry
             && !function.side_entries.contains(&head);
-        let is_one_stretch = self.ranges[..] == [head..self.region.range.end - 1];
+        let is_one_stretch = self.ranges.first() == Some(&(head..self.region.range.end - 1));
         self.region.is_loop && is_entered_from_above && is_one_stretch
     }
 

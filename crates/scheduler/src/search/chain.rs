@@ -2,15 +2,16 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use portwise_sim::Placed;
 use rand::Rng;
 use rand::rngs::SmallRng;
 
+use super::Finalist;
 use super::list::{self, Taste};
 use super::moves::{self, Kind, Mover};
-use super::problem::{Judge, Problem, Solution};
+use super::problem::{Judge, Problem};
 use crate::allocate::{Allocator, Code, Window};
 use crate::catalog::Catalog;
 use crate::graph::Graph;
@@ -23,6 +24,8 @@ const TRAILING: usize = 40;
 /// Instructions timed before the window, to bring the pipeline up to speed.
 const LEAD_IN: usize = 40;
 const TRIALS_PER_WINDOW: u64 = 120;
+/// How many other trials take as long as one that the simulator judges.
+const POLISH_TRIALS: u64 = 20;
 /// Stretches shorter than this are timed whole.
 const LONG: usize = 200;
 
@@ -30,7 +33,7 @@ const LONG: usize = 200;
 #[derive(Clone, Copy)]
 pub(super) enum Turn {
     Trials(u64),
-    Until(Instant),
+    Time(Duration),
 }
 
 #[derive(Clone, Copy)]
@@ -39,16 +42,18 @@ pub(super) enum Method {
     Restart,
     /// A trial that costs this many more cycles is kept one time in e.
     Anneal { temperature: f64 },
+    /// Climb on the simulator's considered cost, which sees the front end and the binding of ports.
+    Polish,
 }
 
-#[derive(Clone)]
+impl Turn {
+    pub fn is_empty(self) -> bool {
+        matches!(self, Self::Trials(0) | Self::Time(Duration::ZERO))
+    }
+}
+
 pub(super) struct Chain {
-    pub problem: usize,
-    pub solution: Solution,
-    /// The judge's considered cost of `solution`.
-    pub cost: f64,
-    /// Its cost by the measure that the last turn annealed.
-    pub estimate: f64,
+    pub found: Finalist,
     pub rng: SmallRng,
     pub trials: u64,
 }
@@ -58,9 +63,10 @@ struct Annealer<'a> {
     catalog: &'a Catalog<'a>,
     problem: &'a Problem,
     chain: &'a mut Chain,
+    method: Method,
     judge: Judge<'a>,
-
-    temperature: f64,
+    /// The cost of the chain's solution, by this turn's measure.
+    cost: f64,
     allocator: Allocator,
     mover: Mover,
     /// The trial in hand.
@@ -74,59 +80,71 @@ impl Chain {
         catalog: &Catalog,
         problem: &Problem,
         method: Method,
-
         turn: Turn,
         stop: &AtomicBool,
     ) {
-        let mut judge = Judge::new(catalog);
-
-        self.estimate = judge.estimate(problem, &self.solution.codes);
-        let as_it_began = self.solution.plans.clone();
-        let temperature = if let Method::Anneal { temperature } = method {
-            temperature
-        } else {
-            0.0
-        };
+        let began = Instant::now();
+        let as_it_began = self.found.solution.plans.clone();
         let (allocator, mover, plan, code) = Default::default();
+        let judge = Judge::new(catalog);
         let mut annealer = Annealer {
             catalog,
             problem,
             chain: self,
+            method,
             judge,
-
-            temperature,
+            cost: 0.0,
             allocator,
             mover,
             plan,
             code,
         };
+        annealer.cost = annealer.measure();
         while !stop.load(Ordering::Relaxed) && problem.size() > 0 {
             match turn {
                 Turn::Trials(limit) if annealer.chain.trials >= limit => break,
-                Turn::Until(deadline) if Instant::now() >= deadline => break,
+                Turn::Time(limit) if began.elapsed() >= limit => break,
                 _ => annealer.chain.trials += 1,
             }
             let part = annealer.random_part();
             match method {
                 Method::Restart => annealer.restart(part, &as_it_began[part]),
-                Method::Anneal { .. } if annealer.graph(part).ops.len() < LONG => {
-                    annealer.try_move(part, |_| true)
-                }
-                Method::Anneal { .. } => {
+                Method::Anneal { .. } if annealer.graph(part).ops.len() >= LONG => {
                     annealer.anneal_window(part);
                     annealer.try_move(part, |kind| !kind.is_local());
                 }
+                Method::Anneal { .. } => annealer.try_move(part, |_| true),
+                Method::Polish => {
+                    annealer.try_move(part, |_| true);
+                    annealer.chain.trials += POLISH_TRIALS;
+                }
             }
         }
-        annealer.chain.cost = annealer
+        annealer.chain.found.cost = annealer
             .judge
-            .assess(problem, &annealer.chain.solution.codes);
+            .assess(problem, &annealer.chain.found.solution.codes);
     }
 }
 
 impl<'a> Annealer<'a> {
     fn graph(&self, part: usize) -> &'a Graph {
         &self.problem.parts[part].graph
+    }
+
+    fn temperature(&self) -> f64 {
+        if let Method::Anneal { temperature } = self.method {
+            temperature
+        } else {
+            0.0
+        }
+    }
+
+    fn measure(&mut self) -> f64 {
+        let codes = &self.chain.found.solution.codes;
+        match self.method {
+            Method::Polish => self.judge.assess(self.problem, codes),
+            _ => self.judge.estimate(self.problem, codes),
+        }
     }
 
     /// Longer parts are chosen more often.
@@ -141,7 +159,7 @@ impl<'a> Annealer<'a> {
     }
 
     fn is_tolerated(&mut self, growth: f64) -> bool {
-        growth <= -self.temperature * (1.0 - self.chain.rng.random::<f64>()).ln()
+        growth <= -self.temperature() * (1.0 - self.chain.rng.random::<f64>()).ln()
     }
 
     fn restart(&mut self, part: usize, as_it_began: &Plan) {
@@ -149,7 +167,7 @@ impl<'a> Annealer<'a> {
         self.plan.clone_from(if rng.random() {
             as_it_began
         } else {
-            &self.chain.solution.plans[part]
+            &self.chain.found.solution.plans[part]
         });
         list::reorder(
             self.catalog,
@@ -166,9 +184,9 @@ impl<'a> Annealer<'a> {
     }
 
     fn try_move(&mut self, part: usize, is_wanted: fn(Kind) -> bool) {
-        let present = std::mem::take(&mut self.chain.solution.plans[part]);
+        let present = std::mem::take(&mut self.chain.found.solution.plans[part]);
         let has_moved = self.propose(part, &present, 0..present.order.len(), is_wanted);
-        self.chain.solution.plans[part] = present;
+        self.chain.found.solution.plans[part] = present;
         if has_moved {
             self.offer(part);
         }
@@ -205,19 +223,19 @@ impl<'a> Annealer<'a> {
         {
             return;
         }
-        let codes = &mut self.chain.solution.codes;
+        let codes = &mut self.chain.found.solution.codes;
         let is_same_code = self.code.placed == codes[part].placed;
         std::mem::swap(&mut self.code, &mut codes[part]);
-        let estimate = if is_same_code {
-            self.chain.estimate
+        let cost = if is_same_code {
+            self.cost
         } else {
-            self.judge.estimate(self.problem, codes)
+            self.measure()
         };
-        if self.is_tolerated(estimate - self.chain.estimate) {
-            self.chain.estimate = estimate;
-            std::mem::swap(&mut self.plan, &mut self.chain.solution.plans[part]);
+        if self.is_tolerated(cost - self.cost) {
+            self.cost = cost;
+            std::mem::swap(&mut self.plan, &mut self.chain.found.solution.plans[part]);
         } else {
-            std::mem::swap(&mut self.code, &mut self.chain.solution.codes[part]);
+            std::mem::swap(&mut self.code, &mut self.chain.found.solution.codes[part]);
         }
     }
 
@@ -228,7 +246,7 @@ impl<'a> Annealer<'a> {
         let span = middle.saturating_sub(MOVING / 2)..length.min(middle + MOVING / 2);
         let mut window = Window::default();
         window.positions = span.start..length.min(span.end + TRAILING);
-        let mut present = self.chain.solution.plans[part].clone();
+        let mut present = self.chain.found.solution.plans[part].clone();
         if self
             .allocator
             .open(self.catalog, graph, &present, &mut window)
@@ -268,7 +286,7 @@ impl<'a> Annealer<'a> {
             if let Some(cost) = cost.filter(|cost| self.is_tolerated(cost - current)) {
                 current = cost;
                 std::mem::swap(&mut present, &mut self.plan);
-                if cost <= lowest + self.temperature {
+                if cost <= lowest + self.temperature() {
                     lowest = lowest.min(cost);
                     best.clone_from(&present);
                 }
@@ -281,7 +299,7 @@ impl<'a> Annealer<'a> {
 
     /// The instructions that run just before a window, and those just after it if it ends its part.
     fn surroundings(&self, part: usize, window: &Window) -> (Vec<Placed>, Vec<Placed>) {
-        let (parts, codes) = (&self.problem.parts, &self.chain.solution.codes);
+        let (parts, codes) = (&self.problem.parts, &self.chain.found.solution.codes);
         let whole = |index: usize| parts[index].before.iter().chain(&codes[index].placed);
         let later = || {
             (part + 1..parts.len())

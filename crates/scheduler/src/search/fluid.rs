@@ -18,6 +18,12 @@ use crate::lift::file_of;
 const LANES: usize = 4;
 type Times = [f32; LANES];
 
+/// In cycles' worth of issue slots.
+const WINDOWS: [usize; LANES] = [3, 7, 14, 28];
+/// The cycles that a ready µop typically waits because it was bound to a busy port. Counting them
+/// makes the search leave slack on the critical path.
+const PORT_WAIT: f32 = 1.0;
+
 const HISTORY: usize = 256;
 const MAX_SETS: usize = 32;
 const STORES: usize = 512;
@@ -66,8 +72,6 @@ impl Cell {
 struct Work {
     set: usize,
     cycles: f32,
-    /// It has a µop that can go nowhere else.
-    waits: bool,
 }
 
 /// What the estimate needs of one template.
@@ -85,7 +89,7 @@ struct Sketch {
 pub(super) struct Fluid {
     sketches: Vec<Sketch>,
     windows: [usize; LANES],
-    weights: Times,
+
     state: Box<State>,
 }
 
@@ -119,14 +123,15 @@ fn plus(times: Times, cycles: f32) -> Times {
     times.map(|time| time + cycles)
 }
 
+fn mean(times: Times) -> f64 {
+    f64::from(times.iter().sum::<f32>()) / LANES as f64
+}
+
 impl Fluid {
     pub fn new(catalog: &Catalog) -> Self {
         let sets = port_sets(&catalog.forms);
         let width = catalog.model.issue_width() as usize;
         let sketch = |(template, form)| Sketch::of(template, form, &sets, width);
-        let base = super::knob("WIN", 2.0);
-        let w = super::knob("WEIGHT", 1.0) as f32;
-        let weights = [1.0, w, w * w, w * w * w];
         Self {
             sketches: catalog
                 .templates
@@ -134,9 +139,7 @@ impl Fluid {
                 .zip(&catalog.forms)
                 .map(sketch)
                 .collect(),
-            windows: [1.0, 2.0, 4.0, 8.0]
-                .map(|cycles| ((cycles * base * width as f64) as usize).min(HISTORY - 1)),
-            weights: weights.map(|each| each / weights.iter().sum::<f32>()),
+            windows: WINDOWS.map(|cycles| (cycles * width).min(HISTORY - 1)),
             state: Box::new(State::IDLE),
         }
     }
@@ -152,21 +155,14 @@ impl Fluid {
         (0..WARM_UP / length).for_each(|_| self.run(code));
         let (start, passes) = (self.state.issue, TIMED.div_ceil(length));
         (0..passes).for_each(|_| self.run(code));
-        let total: f32 = (0..LANES)
-            .map(|lane| self.weights[lane] * (self.state.issue[lane] - start[lane]))
-            .sum();
-        f64::from(total) / passes as f64
+        (mean(self.state.issue) - mean(start)) / passes as f64
     }
 
     /// Cycles until the last of some instructions has issued on an idle core.
     pub fn cycles_once(&mut self, code: &[Placed]) -> f64 {
         *self.state = State::IDLE;
         self.run(code);
-        f64::from(
-            (0..LANES)
-                .map(|lane| self.weights[lane] * self.state.issue[lane])
-                .sum::<f32>(),
-        )
+        mean(self.state.issue)
     }
 
     fn run(&mut self, code: &[Placed]) {
@@ -202,9 +198,7 @@ impl Fluid {
             for work in &sketch.work {
                 let clock = &mut state.clocks[work.set % MAX_SETS];
                 *clock = later(*clock, issue);
-                if work.waits {
-                    start = later(start, *clock);
-                }
+                start = later(start, *clock);
                 *clock = plus(*clock, work.cycles);
             }
             let finish = plus(start, sketch.latency);
@@ -263,22 +257,15 @@ impl Sketch {
         fn padded<const N: usize>(mut cells: impl Iterator<Item = Cell>, filler: u8) -> [Cell; N] {
             from_fn(|_| cells.next().unwrap_or(Cell::fixed(filler)))
         }
-        let stray = super::knob("STRAY", 0.25) as f32;
-        let work = |(index, &set): (usize, &u16)| {
-            let (mut cycles, mut waits) = (0.0, false);
-            for uop in form.uops().iter().filter(|uop| uop.ports.0 & set != 0) {
-                let is_confined = uop.ports.0 & !set == 0;
-                let share =
-                    (uop.ports.0 & set).count_ones() as f32 / uop.ports.0.count_ones() as f32;
-                cycles += f32::from(uop.busy.max(1))
-                    * if is_confined { 1.0 } else { stray * share }
-                    / set.count_ones() as f32;
-                waits |= is_confined;
-            }
-            (cycles > 0.0).then_some(Work {
-                set: index,
-                cycles,
-                waits,
+        let work = |(set, &ports): (usize, &u16)| {
+            let confined = form
+                .uops()
+                .iter()
+                .filter(|uop| uop.ports.0 != 0 && uop.ports.0 & !ports == 0);
+            let busy: f32 = confined.map(|uop| f32::from(uop.busy.max(1))).sum();
+            (busy > 0.0).then_some(Work {
+                set,
+                cycles: busy / ports.count_ones() as f32,
             })
         };
         let data = effects
@@ -304,7 +291,7 @@ impl Sketch {
                 + if form.uops().is_empty() {
                     0.0
                 } else {
-                    super::knob("LAT", 0.0) as f32
+                    PORT_WAIT
                 },
             load_latency: form.load_latency() as f32,
             issue_time: form.slots() as f32 / width as f32,

@@ -278,7 +278,7 @@ impl Ports {
             cycle: 0,
             busy_until: [0; 16],
             demand,
-            width: catalog.model.issue_width() as u32,
+            width: catalog.model.issue_width(),
             issued: 0,
         }
     }
@@ -296,7 +296,7 @@ impl Ports {
     }
 
     fn occupy(&mut self, form: &portwise_sim::Form) {
-        self.issued += (form.slots() as u32).max(1);
+        self.issued += form.slots().max(1);
         for uop in form.uops() {
             if let Some(port) = self
                 .free(uop.ports.0)

@@ -22,6 +22,7 @@ pub(super) enum Kind {
     Relist,
     Reassociate,
     Substitute,
+    Reshape,
     Fold,
     Yield,
     Rehome,
@@ -29,13 +30,14 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Slide,
         Self::Drag,
         Self::Tighten,
         Self::Relist,
         Self::Reassociate,
         Self::Substitute,
+        Self::Reshape,
         Self::Fold,
         Self::Yield,
         Self::Rehome,
@@ -55,7 +57,7 @@ impl Kind {
             Self::Tighten | Self::Reassociate => 12,
             Self::Fold | Self::Substitute => 6,
             Self::Relist | Self::Yield => 4,
-            Self::Rehome => 3,
+            Self::Rehome | Self::Reshape => 3,
             Self::Retune => 1,
         }
     }
@@ -120,6 +122,11 @@ impl Mover {
                 let choices = graph.ops[op].choices.len() as u8;
                 let choice = &mut plan.decisions[op].choice;
                 (choices > 1).then(|| *choice = (*choice + rng.random_range(1..choices)) % choices)
+            }
+            Kind::Reshape => {
+                let shapes = graph.ops[op].choices[0].len() as u8;
+                (shapes > 1)
+                    .then(|| plan.decisions[op].favourite_shape = rng.random_range(0..shapes))
             }
             Kind::Fold => {
                 let can_fold = graph.ops[op].choices[0]

@@ -36,6 +36,15 @@ pub(crate) struct Solution {
     pub codes: Vec<Code>,
 }
 
+impl Solution {
+    pub fn has_same_code(&self, other: &Self) -> bool {
+        self.codes
+            .iter()
+            .map(|code| &code.placed)
+            .eq(other.codes.iter().map(|code| &code.placed))
+    }
+}
+
 /// An instruction that stays as it is.
 pub(crate) fn fixed(
     catalog: &mut Catalog,
@@ -89,7 +98,7 @@ impl Problem {
 
 /// What one more instruction is taken to cost, in cycles. It breaks ties towards less code, which
 /// is the safer bet on hardware that the model only approximates.
-const INSTRUCTION_COST: f64 = 0.02;
+pub(super) const INSTRUCTION_COST: f64 = 0.02;
 
 /// What an instruction is taken to cost before its place is known.
 const OWED_COST: f64 = 0.3;

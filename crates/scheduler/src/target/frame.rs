@@ -7,7 +7,6 @@ use portwise_isa::{
     Register, RegisterClass, Target,
 };
 
-use super::callee_saved;
 use crate::graph::{GENERAL, RegisterMask, VECTOR};
 use crate::lift::touched;
 
@@ -109,12 +108,16 @@ fn stack_offset(instruction: &Instruction, architecture: Architecture) -> Option
         })
 }
 
+/// The general registers among `used` that belong to the caller.
 fn saved(architecture: Architecture, used: RegisterMask) -> impl Iterator<Item = Register> {
-    let bytes = architecture.register_bytes(RegisterClass::General);
-    callee_saved(architecture)
-        .iter()
-        .filter(move |&&number| used >> number & 1 == 1)
-        .map(move |&number| Register::general(number, bytes))
+    architecture
+        .callee_saved_registers()
+        .filter(move |register| {
+            register.class == RegisterClass::General
+                && register
+                    .number()
+                    .is_some_and(|number| used >> number & 1 == 1)
+        })
 }
 
 fn x86_frame(

@@ -6,9 +6,7 @@ pub(crate) mod frame;
 pub(crate) mod shapes;
 mod x86;
 
-use portwise_isa::{
-    Address, Architecture, Instruction, Opcode, Operand, Register, RegisterClass, Slot,
-};
+use portwise_isa::{Address, Architecture, Instruction, Opcode, Operand, Register, Slot};
 
 pub(crate) use arm::{point_at, split_displacement};
 pub(crate) use x86::{is_legacy, unfold, with_free_registers};
@@ -126,30 +124,4 @@ pub(crate) fn aim_at_slot(instruction: &mut Instruction, slot: &graph::Slot) {
             address.clone_from(&slot.address);
         }
     }
-}
-
-/// The general registers that a function must give back as it found them, the stack pointer aside.
-pub(crate) fn callee_saved(architecture: Architecture) -> &'static [u8] {
-    match architecture {
-        Architecture::X86 => &[3, 5, 12, 13, 14, 15],
-        Architecture::Arm => &[4, 5, 6, 7, 8, 9, 10, 11],
-    }
-}
-
-/// The ABI's result and callee-saved registers.
-pub(crate) fn live_at_return(architecture: Architecture) -> Vec<Register> {
-    let (results, vectors): (&[u8], u8) = match architecture {
-        Architecture::X86 => (&[0, 2], 2),
-        Architecture::Arm => (&[0, 1, 2, 3], 8),
-    };
-    let general = results.iter().chain(callee_saved(architecture));
-    general
-        .map(|&number| {
-            Register::general(number, architecture.register_bytes(RegisterClass::General))
-        })
-        .chain((0..vectors).map(|number| {
-            Register::vector(number, architecture.register_bytes(RegisterClass::Vector))
-        }))
-        .chain([architecture.stack_pointer()])
-        .collect()
 }

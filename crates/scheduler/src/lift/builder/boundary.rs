@@ -35,7 +35,7 @@ impl Builder<'_, '_> {
             }
         }
         for slot in std::mem::take(&mut self.promotion.live_out) {
-            let value = self.to_fill(self.slots[&slot], slot)?;
+            let value = self.filling(self.slots[&slot], slot)?;
             self.graph.exits.push((value, Place::Slot(slot)));
         }
         self.add_floating_registers()?;
@@ -44,7 +44,7 @@ impl Builder<'_, '_> {
     }
 
     /// `value` at exactly the slot's width, so that storing it leaves no stale bytes.
-    fn to_fill(&mut self, value: ValueId, slot: SlotId) -> Result<ValueId, Error> {
+    fn filling(&mut self, value: ValueId, slot: SlotId) -> Result<ValueId, Error> {
         let held = &self.graph.values[value as usize];
         let bytes = self.graph.slots[slot as usize].access.bytes as u8;
         let class = if held.file == VECTOR {
@@ -65,7 +65,7 @@ impl Builder<'_, '_> {
             let mut exit = NONE;
             if self.stretch.live_out.halves(whole(register)) != 0 {
                 let value = self.read(register)?;
-                exit = self.to_fill(value, slot)?;
+                exit = self.filling(value, slot)?;
             }
             let entry = self
                 .floating_entries
