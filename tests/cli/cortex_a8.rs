@@ -1,4 +1,4 @@
-//! The Cortex-A8 model against published timings of real code.
+//! The Cortex-A8 model against published timings of real code, and its largest kernel.
 
 // The benchmark uses the rest.
 #[allow(dead_code)]
@@ -8,6 +8,7 @@ mod published;
 use portwise_models::Model;
 
 use self::published::{Routine, mean_error};
+use crate::support::portwise;
 
 #[test]
 fn published_timings_are_predicted_within_five_per_cent() {
@@ -18,4 +19,13 @@ fn published_timings_are_predicted_within_five_per_cent() {
         let routine = routines.iter().find(|each| each.row.name == name).unwrap();
         assert!(routine.error(&model).abs() <= 5.0, "{name}");
     }
+}
+
+#[test]
+fn curve41417_passes_its_vectors_under_an_emulator() {
+    let arguments =
+        "kernel check curve41417-neon --option square-levels=1 --steps 1 --fresh 2 --json";
+    let checks = portwise(arguments.split(' ')).exits(0).json()["checks"].to_string();
+    assert!(checks.contains("24 of 24 built-in"), "{checks}");
+    assert!(checks.contains("depends on the scalar"), "{checks}");
 }

@@ -6,6 +6,7 @@
 mod arm;
 mod builder;
 mod curve25519;
+mod curve41417;
 mod definition;
 mod field;
 mod kummer;
@@ -16,6 +17,7 @@ mod poly1305;
 mod x86;
 
 pub use curve25519::operations::Operation;
+pub use curve41417::karatsuba::{Karatsuba, ProductCost};
 pub use definition::{Companion, Definition, Interface, Kernel, Routine, SourceFile, Vector};
 
 pub use kummer::float::carry_chain;
@@ -33,6 +35,7 @@ pub static KERNELS: &[&Definition] = &[
     &curve25519::x25519::FOUR_WAY,
     &curve25519::ed25519::BASE_FOUR_WAY,
     &curve25519::ed25519::AVX,
+    &curve41417::NEON,
     &poly1305::FOUR_WAY,
 ];
 

@@ -1,5 +1,6 @@
 //! `portwise reproduce`
 
+mod curve41417;
 mod kummer;
 mod study;
 
@@ -43,8 +44,9 @@ pub fn run(args: &Args) -> Result<Outcome> {
         files::create_folder(folder)?;
         files::check_writable(&folder.join("index.html"))?;
     }
-    let mut study = Study::new(args.time, kummer::SEARCHES);
+    let mut study = Study::new(args.time, kummer::SEARCHES + curve41417::SEARCHES);
     kummer::reproduce(&mut study)?;
+    curve41417::reproduce(&mut study)?;
     let reproduction = study.finish();
     if let Some(folder) = &args.output {
         for (name, contents) in reproduction.files()? {

@@ -9,9 +9,9 @@ mod field;
 #[cfg(test)]
 mod tests;
 
-use portwise_isa::arm::{self, ListLanes, high, low, r};
+use portwise_isa::arm::{high, low, r};
 use portwise_isa::contract::{Cell, Congruence, Contract, Input, Number, Selector};
-use portwise_isa::{Architecture, Operand, Register};
+use portwise_isa::{Architecture, Register};
 
 use self::field::{Field, Pair, TABLE_ROWS};
 use super::x86::state_elements;
@@ -144,10 +144,10 @@ fn build(definition: &Definition, options: &Options) -> Result<Kernel, Error> {
     code.topic("state");
     let mut load = |index| code.load_quad(argument(STATE), index);
     let state = [0, 5].map(|first| Point(std::array::from_fn(|index| load(first + index))));
-    code.arm("mov", &[COUNTER.into(), i64::from(STEPS).into()]);
 
-    code.begin_step();
-    let swap = load_swap(&mut code);
+    code.begin_arm_loop(COUNTER, i64::from(STEPS).into());
+    code.topic("swap");
+    let swap = code.load_next_word(argument(SWAPS));
     let mut field = Field::new(&mut code, options);
     let next = step(&mut field, state, swap);
     let constants = field.constants;
@@ -155,10 +155,8 @@ fn build(definition: &Definition, options: &Options) -> Result<Kernel, Error> {
     for (state, next) in registers(state).zip(registers(next)) {
         code.carry_over(state, next);
     }
-    code.arm("subs", &[COUNTER.into(), COUNTER.into(), 1.into()]);
-    code.arm("bne", &[Operand::Target(code.loop_target())]);
+    code.end_arm_loop(COUNTER);
 
-    code.begin_finish();
     for (index, register) in registers(state).enumerate() {
         code.store_quad(register, argument(STATE), index);
     }
@@ -168,18 +166,6 @@ fn build(definition: &Definition, options: &Options) -> Result<Kernel, Error> {
         contract(&constants),
         glue(&constants),
     ))
-}
-
-/// This pass's swap word, in every lane.
-fn load_swap(code: &mut Builder) -> Register {
-    code.topic("swap");
-    let swap = code.quad();
-    let lanes = Operand::List(vec![low(swap), high(swap)], ListLanes::All);
-    code.arm(
-        "vld1.32",
-        &[lanes, arm::post_indexed(argument(SWAPS), 4, 0).into()],
-    );
-    swap
 }
 
 fn glue(constants: &[[i32; 4]]) -> Glue {
