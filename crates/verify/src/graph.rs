@@ -10,6 +10,8 @@ pub(crate) struct Graph<'a> {
     pub effects: &'a [Effects],
     /// In order, and together the whole function.
     pub blocks: Vec<Range<usize>>,
+    /// A return may then come back to code that expects more than the ABI gives.
+    pub calls_into_itself: bool,
     in_cycle: Vec<bool>,
 }
 
@@ -46,9 +48,14 @@ impl<'a> Graph<'a> {
         let first_barrier = function.barriers.range(function.entry + 1..).next();
         let reentered = first_barrier.filter(|_| has_indirect_jump);
         let reentered = reentered.copied().unwrap_or(usize::MAX);
+        let mut code = function.instructions.iter().zip(effects);
+        let calls_into_itself = code.any(|(instruction, effects)| {
+            effects.flow == Flow::Call && instruction.target().is_some_and(|it| it.index.is_some())
+        });
         Self {
             function,
             effects,
+            calls_into_itself,
             blocks: starts.windows(2).map(|pair| pair[0]..pair[1]).collect(),
             in_cycle: (in_cycle.enumerate())
                 .map(|(index, is_in_loop)| is_in_loop || index >= reentered)

@@ -257,7 +257,7 @@ impl<'a> Liveness<'a> {
                 live.unite(&self.falling_to(index + 1));
                 live
             }
-            Flow::Return if function.follows_abi => {
+            Flow::Return if function.follows_abi && !self.graph.calls_into_itself => {
                 Live::after_abi_return(self.facts, function.architecture)
             }
             _ => Live::everything(self.facts),

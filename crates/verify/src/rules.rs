@@ -26,10 +26,12 @@ pub(crate) struct Footprint {
     bytes: FxHashMap<(Term, i64, usize), Use>,
     /// For each base, an offset and the largest power of two that their sum is a multiple of.
     alignments: FxHashMap<Term, (i64, u32)>,
+    quotients: HashSet<Term>,
 }
 
 impl Footprint {
     pub fn add(&mut self, world: &mut World, trace: &Trace) {
+        self.quotients.extend(trace.divisions.iter().map(|it| it.0));
         for touch in &trace.touches {
             let (base, start, epoch) = locate(world, touch);
             for index in 0..touch.bytes {
@@ -92,7 +94,16 @@ impl Footprint {
     }
 
     pub fn covers_all(&self, world: &mut World, trace: &Trace) -> Result<(), Finding> {
-        (trace.touches.iter()).try_for_each(|touch| self.covers(world, touch))
+        (trace.touches.iter()).try_for_each(|touch| self.covers(world, touch))?;
+        self.covers_divisions(trace)
+    }
+
+    pub fn covers_divisions(&self, trace: &Trace) -> Result<(), Finding> {
+        let mut divisions = trace.divisions.iter();
+        match divisions.find(|(quotient, _)| !self.quotients.contains(quotient)) {
+            Some((_, it)) => Err(Finding::about(it, "may fault where the original does not")),
+            None => Ok(()),
+        }
     }
 }
 

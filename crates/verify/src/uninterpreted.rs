@@ -75,6 +75,11 @@ pub(crate) fn is_masked(instruction: &Instruction) -> bool {
     }
 }
 
+pub(crate) fn is_division(instruction: &Instruction) -> bool {
+    let divides = |mnemonic| matches!(mnemonic, Mnemonic::Div | Mnemonic::Idiv);
+    matches!(instruction.opcode, Opcode::X86(opcode) if divides(opcode.code.mnemonic()))
+}
+
 /// A register as views of at most eight bytes.
 pub(crate) fn pieces(register: Register) -> impl Iterator<Item = Register> {
     let end = register.offset.saturating_add(register.bytes).min(32);

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 pub(crate) use anchors::{Anchors, Place};
 pub(crate) use fact::{Anchor, Fact, OTHER_POINTERS, Residue, Source, Span};
-use portwise_isa::{Architecture, Effects, Flow, RegisterClass};
+use portwise_isa::{Architecture, Effects, Flow, RegisterClass, RegisterUse, Slot};
 use rustc_hash::FxHashMap;
 pub(crate) use state::{Access, Knowledge, is_address, is_read_only};
 use state::{Stepper, stack_index};
@@ -161,7 +161,8 @@ impl Analysis<'_> {
     fn step(&mut self, index: usize, state: &mut Knowledge) -> Option<bool> {
         let function = self.graph.function;
         let (instruction, effects) = (&function.instructions[index], &self.graph.effects[index]);
-        if stays_in_vectors(effects) {
+        let moves_only_vectors = moves_only_vectors(effects);
+        if moves_only_vectors && effects.memory.is_empty() {
             return None;
         }
         self.budget = self.budget.saturating_sub(1);
@@ -173,30 +174,18 @@ impl Analysis<'_> {
             follows_abi: function.follows_abi,
             accesses: Vec::new(),
         };
+        if moves_only_vectors {
+            stepper.move_vector(&effects.memory[0]);
+            let accesses = stepper.accesses;
+            self.record(index, accesses, [before[stack]; 2]);
+            return None;
+        }
         let outcome = instruction.execute(&mut stepper);
         if outcome.is_err() {
             uninterpreted::execute(instruction, effects, &mut stepper);
         }
         let accesses = stepper.accesses;
-        if matches!(effects.flow, Flow::Call | Flow::System) {
-            // A local routine need not keep any register, and may hand back stack addresses.
-            *state = Knowledge::nothing(function.architecture);
-            state.general[stack] = before[stack];
-        } else if effects.is_opaque && outcome.is_err() {
-            self.facts.wild.insert(index);
-            state.forget_memory();
-            for write in &effects.writes {
-                if let (RegisterClass::General, Some(at)) =
-                    (write.register.class, write.register.number())
-                {
-                    let at = usize::from(at);
-                    state.general[at] = Fact::opaque(before[at].bits, true);
-                }
-            }
-        }
-        if !state.general[stack].may_be_stack() {
-            state.general[stack] = Fact::opaque(before[stack].bits, true);
-        }
+        self.assume_the_worst(index, outcome.is_ok(), before[stack], state);
         let is_x86_return =
             effects.flow == Flow::Return && function.architecture == Architecture::X86;
         // `ret` reads only the return address, however the stack pointer got back there.
@@ -206,6 +195,37 @@ impl Analysis<'_> {
         self.watch_stack_pointer(before[stack], state);
         self.drop_anchors(index, &before, state);
         Some(outcome.ok()??.condition.known()? == 1)
+    }
+
+    /// Forgets what a call, or an instruction of unknown effects, may have changed.
+    fn assume_the_worst(
+        &mut self,
+        index: usize,
+        has_semantics: bool,
+        top: Fact,
+        state: &mut Knowledge,
+    ) {
+        let (function, effects) = (self.graph.function, &self.graph.effects[index]);
+        let stack = stack_index(function.architecture);
+        if matches!(effects.flow, Flow::Call | Flow::System) {
+            // A local routine need not keep any register, and may hand back stack addresses.
+            *state = Knowledge::nothing(function.architecture);
+            state.general[stack] = top;
+        } else if effects.is_opaque && !has_semantics {
+            self.facts.wild.insert(index);
+            state.forget_memory();
+            for write in &effects.writes {
+                if let (RegisterClass::General, Some(at)) =
+                    (write.register.class, write.register.number())
+                {
+                    let at = usize::from(at);
+                    state.general[at] = Fact::opaque(top.bits, true);
+                }
+            }
+        }
+        if !state.general[stack].may_be_stack() {
+            state.general[stack] = Fact::opaque(top.bits, true);
+        }
     }
 
     fn record(&mut self, index: usize, accesses: Vec<Access>, stack_pointers: [Fact; 2]) {
@@ -258,12 +278,23 @@ impl Analysis<'_> {
     }
 }
 
-/// Whether an instruction cannot change any fact.
-fn stays_in_vectors(effects: &Effects) -> bool {
-    let mut registers = effects.reads.iter().chain(&effects.writes);
-    effects.memory.is_empty()
+/// Whether general registers and flags have no part in an instruction, but to form one plain address.
+fn moves_only_vectors(effects: &Effects) -> bool {
+    let is_vector = |it: &RegisterUse| it.register.class == RegisterClass::Vector;
+    let is_address = |it: &RegisterUse| matches!(it.slot, Slot::Base(_) | Slot::Index(_));
+    let has_plain_access = match &effects.memory[..] {
+        [] => true,
+        [access] => access.bytes != 0 && access.address.segment.is_none(),
+        _ => false,
+    };
+    has_plain_access
         && effects.flags_written.is_empty()
         && effects.flow == Flow::Next
         && !effects.is_opaque
-        && registers.all(|each| each.register.class == RegisterClass::Vector)
+        && effects.writes.iter().all(is_vector)
+        && effects
+            .reads
+            .iter()
+            .all(|it| is_vector(it) || is_address(it))
+        && effects.reads.iter().chain(&effects.writes).any(is_vector)
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use portwise_isa::{
-    Architecture, Binary, Flags, Float, Machine, Register, RegisterClass, Relocation, Symbol, Unary,
+    Architecture, Binary, Flags, Float, Machine, MemoryUse, Register, RegisterClass, Relocation,
+    Symbol, Unary,
 };
 
 use super::{Anchor, Anchors, Fact, Place, Residue, Source, Span};
@@ -152,6 +153,44 @@ impl Stepper<'_> {
         }
     }
 
+    fn may_load_stack_address(&self, address: Fact, bytes: u32) -> bool {
+        let knowledge = &*self.knowledge;
+        let mut addresses = knowledge.slots.iter().filter(|(_, it)| it.may_be_stack());
+        knowledge.has_escaped
+            || knowledge.is_in_frame && address.may_be_stack()
+            || addresses.any(|(&slot, &held)| self.reaches(address, bytes, slot, held))
+    }
+
+    /// Forgets the slots that a store may hit.
+    fn overwrite(&mut self, address: Fact, bytes: u32, with_stack_address: bool) {
+        let mut slots = std::mem::take(&mut self.knowledge.slots);
+        let mut loses_address = false;
+        slots.retain(|&slot, &mut held| {
+            let is_hit = self.reaches(address, bytes, slot, held);
+            let is_replaced = address.slot() == Some(slot) && 8 * bytes >= held.bits;
+            loses_address |= is_hit && !is_replaced && held.may_be_stack();
+            !is_hit
+        });
+        let is_own = |place| self.anchors.is_in_own_frame(place);
+        let escapes = with_stack_address && !Place::of(address, bytes).is_some_and(is_own);
+        self.knowledge.has_escaped |= escapes;
+        self.knowledge.is_in_frame |= loses_address;
+        self.knowledge.slots = slots;
+    }
+
+    /// The one access of an instruction that moves nothing but vectors, whose lanes do not matter.
+    pub fn move_vector(&mut self, access: &MemoryUse) {
+        let address = self.address(&access.address, self.knowledge.general[0].bits);
+        self.access(address, access.bytes, access.alignment, access.writes);
+        if access.reads {
+            self.knowledge.is_in_vectors |= self.may_load_stack_address(address, access.bytes);
+        }
+        if access.writes {
+            self.overwrite(address, access.bytes, self.knowledge.is_in_vectors);
+            self.knowledge.is_in_frame |= self.knowledge.is_in_vectors;
+        }
+    }
+
     fn lane(&mut self, address: Fact, offset: u32) -> Fact {
         self.binary_with(Binary::Add, address, offset.into())
     }
@@ -253,41 +292,24 @@ impl Machine for Stepper<'_> {
 
     fn load(&mut self, address: Fact, offset: u32, bytes: u32) -> Fact {
         let address = self.lane(address, offset);
-        let knowledge = &*self.knowledge;
-        let held = address.slot().and_then(|slot| knowledge.slots.get(&slot));
-        if let Some(held) = held.filter(|held| held.bits == 8 * bytes) {
-            return *held;
+        let held = address.slot().and_then(|it| self.knowledge.slots.get(&it));
+        match held.filter(|held| held.bits == 8 * bytes) {
+            Some(held) => *held,
+            None => Fact::opaque(8 * bytes, self.may_load_stack_address(address, bytes)),
         }
-        let mut addresses = knowledge.slots.iter().filter(|(_, it)| it.may_be_stack());
-        let may_be_stack = knowledge.has_escaped
-            || knowledge.is_in_frame && address.may_be_stack()
-            || addresses.any(|(&slot, &held)| self.reaches(address, bytes, slot, held));
-        Fact::opaque(8 * bytes, may_be_stack)
     }
 
     fn store(&mut self, address: Fact, offset: u32, value: Fact) {
         /// Keeps each step cheap in a function with a huge frame.
         const MOST_SLOTS: usize = 64;
-        let (address, bytes) = (self.lane(address, offset), value.bits / 8);
-        let mut slots = std::mem::take(&mut self.knowledge.slots);
-        let mut loses_address = false;
-        slots.retain(|&slot, &mut held| {
-            let is_hit = self.reaches(address, bytes, slot, held);
-            let is_replaced = address.slot() == Some(slot) && value.bits >= held.bits;
-            loses_address |= is_hit && !is_replaced && held.may_be_stack();
-            !is_hit
-        });
+        let address = self.lane(address, offset);
+        let has_room = self.knowledge.slots.len() < MOST_SLOTS;
         let is_informative = value != Fact::opaque(value.bits, false);
-        match address.slot() {
-            Some(slot) if is_informative && slots.len() < MOST_SLOTS => {
-                slots.insert(slot, value);
-            }
-            _ => loses_address |= value.may_be_stack(),
+        let slot = address.slot().filter(|_| is_informative && has_room);
+        self.overwrite(address, value.bits / 8, value.may_be_stack());
+        match slot {
+            Some(slot) => _ = self.knowledge.slots.insert(slot, value),
+            None => self.knowledge.is_in_frame |= value.may_be_stack(),
         }
-        let place = Place::of(address, bytes);
-        let is_private = place.is_some_and(|place| self.anchors.is_in_own_frame(place));
-        self.knowledge.has_escaped |= value.may_be_stack() && !is_private;
-        self.knowledge.is_in_frame |= loses_address;
-        self.knowledge.slots = slots;
     }
 }

@@ -58,7 +58,7 @@ pub(super) fn check_accesses(
         }
         footprint.aligns(world, touch)?;
     }
-    Ok(())
+    footprint.covers_divisions(trace)
 }
 
 /// Checks that a function returns to its caller, with what the caller may rely on as it was.

@@ -10,7 +10,7 @@ pub(crate) use location::Location;
 use memory::Memory;
 use portwise_isa::{
     Binary, Flags, Float, Instruction, Machine, Register, RegisterClass, RegisterId, Symbol,
-    Transfer, Unary,
+    Transfer, Unary, x86,
 };
 pub(crate) use world::{Area, World};
 
@@ -69,6 +69,8 @@ pub(crate) struct Trace<'a> {
     pub touches: Vec<Touch<'a>>,
     /// Each new value of the stack pointer.
     pub stack_changes: Vec<(Term, &'a Instruction)>,
+    /// The quotient of each division, which faults on some operands.
+    pub divisions: Vec<(Term, &'a Instruction)>,
     /// That of the last instruction.
     pub transfer: Option<Transfer<Term>>,
 }
@@ -101,6 +103,10 @@ impl State {
         if outcome.is_err() {
             machine.is_masked = uninterpreted::is_masked(instruction);
             uninterpreted::execute(instruction, &instruction.effects(), &mut machine);
+        }
+        if uninterpreted::is_division(instruction) {
+            let quotient = self.read(world, x86::RAX.view(0, 1));
+            trace.divisions.push((quotient, instruction));
         }
         trace.transfer = outcome.ok().flatten();
         let new_top = self.read(world, stack_pointer);

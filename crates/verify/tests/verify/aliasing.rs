@@ -59,6 +59,12 @@ fn a_frame_address_is_followed_through_registers_and_memory() {
     assert!(!after("mov %r8,(%rsp); mov (%rsp),%rdi"));
     assert!(!after("mov %r8,(%rdx); mov (%rsi),%rdi"));
     assert!(!after("movq %r8,%xmm0; paddq %xmm1,%xmm0; movq %xmm0,%rdi"));
+    assert!(!after(
+        "movq %r8,%xmm0; movups %xmm0,(%rdx); mov (%rsi),%rdi"
+    ));
+    assert!(!after(
+        "mov %r8,(%rsp); movups (%rsp),%xmm0; movq %xmm0,%rdi"
+    ));
     assert!(!after("sub %rsi,%r8; lea (%rsi,%r8),%rdi"));
     assert!(!after("mov %r8,%rdi; call g; mov %rax,%rdi"));
 }

@@ -24,6 +24,8 @@ fn everywhere_else_everything_is_live() {
     for around in [
         "{}",
         "f: {}; ret",
+        ".globl f; f: call 1f; 1: {}; ret",
+        ".globl f; f: nop; 1: {}; ret; g: jmp 1b",
         ".globl f; f: {}; ret; g: call f; ret",
         ".globl f; f: {}; call g; ret",
         ".globl f; f: {}; jmp *%rsi",

@@ -146,6 +146,17 @@ fn no_new_address_is_touched_even_for_a_dead_value() {
 }
 
 #[test]
+fn no_new_division_may_fault() {
+    let then_clear = |code| format!("{code}; xor %eax,%eax; xor %edx,%edx");
+    function(&then_clear("div %rsi; mov %rax,(%rdi)"))
+        .accepts(&then_clear("mov %rsi,%rcx; div %rcx; mov %rax,(%rdi)"))
+        .refuses(
+            &then_clear("div %rsi; mov %rax,(%rdi); div %rcx"),
+            "may fault",
+        );
+}
+
+#[test]
 fn no_stricter_alignment_is_needed() {
     function("movdqu (%rdi),%xmm2; paddd %xmm2,%xmm0")
         .refuses("paddd (%rdi),%xmm0", "aligned to 16");
