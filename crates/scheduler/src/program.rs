@@ -262,9 +262,10 @@ pub fn compile(
     search: &Search,
 ) -> Result<Vec<Compiled>, Error> {
     let mut catalog = Catalog::new(model);
+    let began = std::time::Instant::now();
     let (mut liftings, starts) = Liftings::new(&mut catalog, programs)?;
     let mut results = Vec::new();
-    for finalist in search::run(&mut catalog, &mut liftings, starts, search) {
+    for finalist in search::run(&mut catalog, &mut liftings, starts, search, began) {
         let compiled = liftings.compiled(&mut catalog, finalist.problem, &finalist.solution)?;
         results.push((finalist.cost + compiled.cycles, compiled));
     }

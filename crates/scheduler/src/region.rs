@@ -3,6 +3,7 @@
 mod layout;
 
 use std::ops::Range;
+use std::time::Instant;
 
 use portwise_isa::{Architecture, Declarations, Function, Instruction, Region, Register};
 use portwise_models::Model;
@@ -12,7 +13,7 @@ use crate::allocate::hoisted_loads;
 use crate::catalog::Catalog;
 use crate::facts::Facts;
 use crate::lift::Freedom;
-use crate::search::{self, Problem, Problems, Search, Solution};
+use crate::search::{self, Budget, Problem, Problems, Search, Solution};
 use layout::Layout;
 
 /// What the user allows and forbids.
@@ -100,6 +101,7 @@ pub fn reschedule(
     constraints: &Constraints,
     search: &Search,
 ) -> Result<Vec<Schedule>, Error> {
+    let began = Instant::now();
     let facts = Facts::derive(function);
     let mut catalog = Catalog::new(model);
     let layout = Layout::of(&facts, region, constraints);
@@ -109,10 +111,13 @@ pub fn reschedule(
     };
     let mut starts = Vec::new();
     let can_respill = function.architecture == Architecture::X86;
-    for freedom in [Freedom::Respill, Freedom::Rename, Freedom::Reorder]
-        .into_iter()
-        .skip(usize::from(!can_respill))
-    {
+    for freedom in [Freedom::Rename, Freedom::Respill, Freedom::Reorder] {
+        // Lifting a very long region takes time too, and one way in is enough.
+        let is_late = !starts.is_empty()
+            && matches!(search.budget, Budget::Time(time) if 8 * began.elapsed() > time);
+        if is_late || freedom == Freedom::Respill && !can_respill {
+            continue;
+        }
         let problem =
             liftings
                 .layout
@@ -132,7 +137,7 @@ pub fn reschedule(
         }
     }
     let mut schedules = Vec::new();
-    for finalist in search::run(&mut catalog, &mut liftings, starts, search) {
+    for finalist in search::run(&mut catalog, &mut liftings, starts, search, began) {
         let stretches = liftings
             .get(finalist.problem)
             .expand(&catalog, &finalist.solution);
@@ -191,10 +196,13 @@ pub(crate) fn predict(
 fn splice(function: &Function, region: &Region, rewrites: &[Rewrite]) -> Vec<Instruction> {
     let mut instructions = Vec::new();
     let mut next = region.range.start;
+    // How much the region has grown before each rewrite, and after the last.
+    let mut growth = vec![0];
     for rewrite in rewrites {
         instructions.extend_from_slice(&function.instructions[next..rewrite.range.start]);
         instructions.extend_from_slice(&rewrite.instructions);
         next = rewrite.range.end;
+        growth.push((region.range.start + instructions.len()).wrapping_sub(next));
     }
     instructions.extend_from_slice(&function.instructions[next..region.range.end]);
     for instruction in &mut instructions {
@@ -203,13 +211,8 @@ fn splice(function: &Function, region: &Region, rewrites: &[Rewrite]) -> Vec<Ins
                 index: Some(index), ..
             }) = operand
             {
-                let earlier = rewrites
-                    .iter()
-                    .filter(|rewrite| rewrite.range.end <= *index);
-                let (added, removed) = earlier.fold((0, 0), |sums, each| {
-                    (sums.0 + each.instructions.len(), sums.1 + each.range.len())
-                });
-                *index = *index + added - removed;
+                let earlier = rewrites.partition_point(|rewrite| rewrite.range.end <= *index);
+                *index = index.wrapping_add(growth[earlier]);
             }
         }
     }

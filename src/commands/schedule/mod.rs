@@ -6,7 +6,7 @@ mod pick;
 mod source;
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use portwise_asm::Loaded;
 use portwise_isa::Declarations;
@@ -79,6 +79,7 @@ struct Job<'a> {
     input: &'a Input,
     model: &'a Model,
     declarations: Declarations,
+    began: Instant,
 }
 
 /// The verified text to write, and what it gained.
@@ -117,6 +118,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
 }
 
 fn load_and_schedule(args: &Args) -> Result<Outcomes> {
+    let began = Instant::now();
     let named = args.cpu.cpu.as_deref().map(input::model).transpose()?;
     let (path, loaded) = input::load_any(
         &args.file,
@@ -143,6 +145,7 @@ fn load_and_schedule(args: &Args) -> Result<Outcomes> {
         input: &input,
         model: &model,
         declarations,
+        began,
     };
     if args.pick.is_empty() {
         source::schedule(

@@ -1,7 +1,9 @@
 //! Searching each region of a source file, and putting the winners back into it.
 
+use std::sync::Arc;
+
 use portwise_asm::{Replacement, Stretch};
-use portwise_isa::Register;
+use portwise_isa::{Function, Region, Register};
 use portwise_reports::MeasuredChange;
 use portwise_scheduler::{Budget, Constraints, Schedule};
 
@@ -10,139 +12,210 @@ use super::{DEFAULT_TIME, Job, Outcomes};
 use crate::error::{Error, Result};
 use crate::search::{self, race, scheduler_error};
 
-/// What to do with one region.
-#[derive(Default)]
-struct Choice {
-    /// None keeps it as it is.
-    winner: Option<(Schedule, Candidate)>,
+/// The schedules on offer for one region, and what has become of them.
+struct Contest {
+    /// The input's predicted cycles.
+    before: f64,
+    /// Best first.
+    finalists: Vec<Schedule>,
+    /// The ranks of the finalists that were verified, and their assembled code.
+    accepted: Vec<(usize, (Arc<Function>, Region))>,
+    refusal: Option<String>,
     measured: Option<MeasuredChange>,
-    notes: Vec<String>,
+}
+
+/// A region's position in the input, and the rank of one of its finalists.
+type Pick = (usize, usize);
+
+struct Jury<'a> {
+    job: &'a Job<'a>,
+    contests: Vec<Contest>,
+    /// The last file that was verified, which often is the one to write.
+    latest: Option<(Vec<Pick>, Candidate)>,
 }
 
 pub fn schedule(job: &Job, reserved: Vec<Register>) -> Result<Outcomes> {
-    let regions = &job.input.regions;
-    let before: Vec<f64> = regions
-        .iter()
-        .map(|region| job.cycles(region))
-        .collect::<Result<_>>()?;
     let constraints = Constraints {
         declarations: job.declarations.clone(),
         reserved,
     };
-    let total: usize = regions.iter().map(|(_, region)| region.range.len()).sum();
-    let budget = job.args.search.budget(DEFAULT_TIME);
-    let mut choices = Vec::new();
-    for (index, (_, region)) in regions.iter().enumerate() {
-        let budget = search::share(budget, region.range.len() as f64 / total as f64);
-        choices.push(choose(job, index, before[index], &constraints, budget)?);
-    }
-    let chosen = combine(job, &mut choices)?;
-    let mut outcomes = job.report(chosen)?;
-    for (region, choice) in outcomes.regions.iter_mut().zip(choices) {
-        region.measured = choice.measured;
-        region.notes.extend(choice.notes);
+    let mut jury = Jury {
+        job,
+        contests: search_all(job, &constraints)?,
+        latest: None,
+    };
+    jury.verify_finalists()?;
+    let winners = jury.winners()?;
+    let mut outcomes = job.report(jury.file_with(&winners)?)?;
+    for (index, (region, contest)) in outcomes.regions.iter_mut().zip(jury.contests).enumerate() {
+        region.measured = contest.measured;
+        let refusal = contest
+            .refusal
+            .map(|cause| format!("a schedule was set aside, because {cause}"));
+        let is_kept = winners.iter().all(|pick| pick.0 != index);
+        let kept =
+            is_kept.then(|| "no faster schedule was found, so the region is as it was".to_owned());
+        region.notes.extend(refusal.into_iter().chain(kept));
     }
     Ok(outcomes)
 }
 
-fn choose(
-    job: &Job,
-    index: usize,
-    before: f64,
-    constraints: &Constraints,
-    budget: Budget,
-) -> Result<Choice> {
-    let (function, region) = &job.input.regions[index];
-    let options = &job.args.search;
-    let finalists = options.run(&region.name, budget, |search| {
-        portwise_scheduler::reschedule(job.model, function, region, constraints, search)
-    });
-    // A tie on the model is only worth having if hardware gets to break it.
-    let is_gain = |cycles: f64| cycles < before || options.measure && cycles <= before;
-    let (mut choice, mut accepted, mut refusal) = (Choice::default(), Vec::new(), None);
-    for schedule in finalists
-        .map_err(scheduler_error)?
-        .into_iter()
-        .filter(|schedule| is_gain(schedule.cycles))
-    {
-        let text = job
+/// Regions share the budget by their size. Time that has already gone by comes out of it.
+fn search_all(job: &Job, constraints: &Constraints) -> Result<Vec<Contest>> {
+    let (regions, options) = (&job.input.regions, &job.args.search);
+    let before: Vec<f64> = regions
+        .iter()
+        .map(|region| job.cycles(region))
+        .collect::<Result<_>>()?;
+    // Verifying and reporting go over the file about twice more.
+    let for_verifying = 2 * job.began.elapsed();
+    let total: usize = regions.iter().map(|(_, region)| region.range.len()).sum();
+    let mut waiting = total;
+    let mut contests = Vec::new();
+    for ((function, region), before) in regions.iter().zip(before) {
+        let (budget, among) = match options.budget(DEFAULT_TIME) {
+            Budget::Time(time) => (
+                Budget::Time(
+                    time.saturating_sub(job.began.elapsed() + for_verifying.min(time / 2)),
+                ),
+                waiting,
+            ),
+            steps => (steps, total),
+        };
+        let budget = search::share(budget, region.range.len() as f64 / among.max(1) as f64);
+        waiting -= region.range.len();
+        let found = options.run(&region.name, budget, |search| {
+            portwise_scheduler::reschedule(job.model, function, region, constraints, search)
+        });
+        let mut finalists = found.map_err(scheduler_error)?;
+        finalists.retain(|schedule| is_gain(job, before, schedule.cycles));
+        contests.push(Contest {
+            before,
+            finalists,
+            accepted: Vec::new(),
+            refusal: None,
+            measured: None,
+        });
+    }
+    Ok(contests)
+}
+
+/// A tie on the model is only worth having if hardware gets to break it.
+fn is_gain(job: &Job, before: f64, after: f64) -> bool {
+    after < before || job.args.search.measure && after <= before
+}
+
+impl Jury<'_> {
+    /// Tries all regions' finalists of one rank in one file, and singly only if that is refused.
+    fn verify_finalists(&mut self) -> Result<()> {
+        let ranks = self
+            .contests
+            .iter()
+            .map(|contest| contest.finalists.len())
+            .max()
+            .unwrap_or(0);
+        for rank in 0..ranks {
+            let is_open = |contest: &Contest| {
+                rank < contest.finalists.len()
+                    && (self.job.args.search.measure || contest.accepted.is_empty())
+            };
+            let open = (0..self.contests.len()).filter(|&index| is_open(&self.contests[index]));
+            let picks: Vec<Pick> = open.map(|index| (index, rank)).collect();
+            if picks.len() < 2 || self.try_picks(&picks)?.is_err() {
+                for pick in picks {
+                    if let Err(cause) = self.try_picks(&[pick])? {
+                        self.contests[pick.0].refusal.get_or_insert(cause);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The inner error is the reason for refusing the file.
+    fn try_picks(&mut self, picks: &[Pick]) -> Result<std::result::Result<(), String>> {
+        let candidate = match self.admit(picks) {
+            Ok(candidate) => candidate,
+            Err(cause) => return Ok(Err(cause)),
+        };
+        for &(index, rank) in picks {
+            let (contest, assembled) = (&mut self.contests[index], &candidate.regions[index]);
+            if is_gain(self.job, contest.before, self.job.cycles(assembled)?) {
+                contest.accepted.push((rank, assembled.clone()));
+            }
+        }
+        self.latest = Some((picks.to_vec(), candidate));
+        Ok(Ok(()))
+    }
+
+    fn admit(&self, picks: &[Pick]) -> std::result::Result<Candidate, String> {
+        let replacement = |&(index, rank): &Pick| {
+            let ((function, region), schedule) = (
+                &self.job.input.regions[index],
+                &self.contests[index].finalists[rank],
+            );
+            let stretches = schedule.rewrites.iter().map(|each| Stretch {
+                range: each.range.clone(),
+                instructions: each.instructions.clone(),
+            });
+            Replacement {
+                function,
+                region,
+                prologue: schedule.prologue.clone(),
+                stretches: stretches.collect(),
+                epilogue: Vec::new(),
+            }
+        };
+        let text = self
+            .job
             .input
             .unit
-            .rewrite(&[replacement(job, index, &schedule)])?;
-        match job.admit(text) {
-            Ok(candidate) if is_gain(job.cycles(&candidate.regions[index])?) => {
-                accepted.push((schedule, candidate))
-            }
-            Ok(_) => {}
-            Err(cause) => refusal = refusal.or(Some(cause)),
-        }
-        if !options.measure && !accepted.is_empty() {
-            break;
-        }
+            .rewrite(&picks.iter().map(replacement).collect::<Vec<_>>());
+        self.job
+            .admit(text.map_err(|error| format!("it cannot be written into the source: {error}"))?)
     }
-    choice
-        .notes
-        .extend(refusal.map(|cause| format!("a schedule was set aside, because {cause}")));
-    let mut winner = (!accepted.is_empty()).then_some(0);
-    if options.measure {
-        let rewritten = accepted
-            .iter()
-            .map(|(_, candidate)| &candidate.regions[index]);
-        let contenders: Vec<_> = [&job.input.regions[index]]
-            .into_iter()
-            .chain(rewritten)
-            .map(|(function, region)| (&**function, region))
-            .collect();
-        let fastest = race(&contenders)?;
-        choice.measured = Some(measured_change(&fastest));
-        winner = fastest.index.checked_sub(1);
-    }
-    choice.winner = winner.map(|winner| accepted.swap_remove(winner));
-    choice.notes.extend(
-        choice
-            .winner
-            .is_none()
-            .then(|| "no faster schedule was found, so the region is as it was".to_owned()),
-    );
-    Ok(choice)
-}
 
-fn replacement<'a>(job: &'a Job, index: usize, schedule: &Schedule) -> Replacement<'a> {
-    let (function, region) = &job.input.regions[index];
-    let stretches = schedule.rewrites.iter().map(|each| Stretch {
-        range: each.range.clone(),
-        instructions: each.instructions.clone(),
-    });
-    Replacement {
-        function,
-        region,
-        prologue: schedule.prologue.clone(),
-        stretches: stretches.collect(),
-        epilogue: Vec::new(),
-    }
-}
-
-/// The file with every winner in it. It is verified as a whole.
-fn combine(job: &Job, choices: &mut [Choice]) -> Result<Candidate> {
-    let winners = || {
-        choices
-            .iter()
+    /// The best accepted finalist of each region; under `--measure` the fastest, if it beats the input.
+    fn winners(&mut self) -> Result<Vec<Pick>> {
+        let mut winners = Vec::new();
+        for (index, (contest, input)) in self
+            .contests
+            .iter_mut()
+            .zip(&self.job.input.regions)
             .enumerate()
-            .filter_map(|(index, choice)| Some((index, &choice.winner.as_ref()?.0)))
-    };
-    if winners().count() < 2 {
-        let only = choices.iter_mut().find_map(|choice| choice.winner.take());
-        return only.map_or_else(|| job.unchanged(), |(_, candidate)| Ok(candidate));
+        {
+            let mut winner = contest.accepted.first();
+            if self.job.args.search.measure {
+                let contenders = [input]
+                    .into_iter()
+                    .chain(contest.accepted.iter().map(|each| &each.1));
+                let fastest = race(
+                    &contenders
+                        .map(|(function, region)| (&**function, region))
+                        .collect::<Vec<_>>(),
+                )?;
+                contest.measured = Some(measured_change(&fastest));
+                winner = fastest
+                    .index
+                    .checked_sub(1)
+                    .map(|position| &contest.accepted[position]);
+            }
+            winners.extend(winner.map(|&(rank, _)| (index, rank)));
+        }
+        Ok(winners)
     }
-    let replacements: Vec<_> = winners()
-        .map(|(index, schedule)| replacement(job, index, schedule))
-        .collect();
-    job.admit(job.input.unit.rewrite(&replacements)?)
-        .map_err(|cause| {
-            Error::in_file(
-                &job.input.path,
-                format!("the file with all its regions rewritten was refused, because {cause}"),
-            )
-            .help("choose one region at a time with --loop")
-        })
+
+    /// The file with every winner in it, verified as a whole.
+    fn file_with(&mut self, winners: &[Pick]) -> Result<Candidate> {
+        match self.latest.take() {
+            _ if winners.is_empty() => self.job.unchanged(),
+            Some((picks, candidate)) if picks == winners => Ok(candidate),
+            _ => self.admit(winners).map_err(|cause| {
+                let cause =
+                    format!("the file with all its regions rewritten was refused, because {cause}");
+                Error::in_file(&self.job.input.path, cause)
+                    .help("choose one region at a time with --loop")
+            }),
+        }
+    }
 }

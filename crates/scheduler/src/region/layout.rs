@@ -81,7 +81,10 @@ impl<'f> Layout<'f> {
         for index in self.region.range.clone() {
             if forgets_at_joins
                 && index > self.region.range.start
-                && self.ranges.iter().any(|range| range.start == index)
+                && self
+                    .ranges
+                    .binary_search_by_key(&index, |range| range.start)
+                    .is_ok()
             {
                 addresses.forget();
                 // The declarations speak of the registers as the region starts.
@@ -145,8 +148,8 @@ impl<'f> Layout<'f> {
             for index in whole.clone().rev() {
                 found.extend(
                     self.ranges
-                        .iter()
-                        .any(|range| range.end == index + 1)
+                        .binary_search_by_key(&(index + 1), |range| range.end)
+                        .is_ok()
                         .then(|| live.clone()),
                 );
                 live.step_back(function.architecture, &self.facts.effects[index]);
@@ -233,11 +236,13 @@ impl<'f> Layout<'f> {
             each.target()
                 .is_some_and(|target| target.index == Some(head))
         });
-        let is_entered_from_above = jumps_in.count() == 1
-            && head != function.entry
-            && !function.side_entries.contains(&head);
+        let is_entered_from_above = || {
+            jumps_in.count() == 1
+                && head != function.entry
+                && !function.side_entries.contains(&head)
+        };
         let is_one_stretch = self.ranges.first() == Some(&(head..self.region.range.end - 1));
-        self.region.is_loop && is_entered_from_above && is_one_stretch
+        self.region.is_loop && is_one_stretch && is_entered_from_above()
     }
 
     /// The registers that a prologue may fill.

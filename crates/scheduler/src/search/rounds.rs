@@ -39,14 +39,15 @@ struct Field<'s> {
     steps: u64,
 }
 
-/// Searches from each start, and returns the best solutions first.
+/// Searches from each start, and returns the best solutions first. Time counts from `began`.
 pub(crate) fn run(
     catalog: &mut Catalog,
     problems: &mut (impl Problems + Sync),
     starts: Vec<(usize, Solution)>,
     search: &Search,
+    began: Instant,
 ) -> Vec<Finalist> {
-    let mut field = Field::new(search);
+    let mut field = Field::new(search, began);
     let mut judge = Judge::new(catalog);
     for (problem, solution) in starts.iter().cycle().take(starts.len().max(field.width)) {
         let cost = judge.assess(problems.get(*problem), &solution.codes);
@@ -76,7 +77,7 @@ pub(crate) fn run(
 }
 
 impl<'s> Field<'s> {
-    fn new(search: &'s Search<'s>) -> Self {
+    fn new(search: &'s Search<'s>, began: Instant) -> Self {
         let width = match search.budget {
             Budget::Time(_) => rayon::current_num_threads(),
             Budget::Steps(_) => REPRODUCIBLE_CHAINS,
@@ -84,7 +85,7 @@ impl<'s> Field<'s> {
         let seeds = SmallRng::seed_from_u64(search.seed);
         Self {
             search,
-            began: Instant::now(),
+            began,
             width,
             seeds,
             chains: Vec::new(),
