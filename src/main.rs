@@ -1,8 +1,5 @@
 //! The `portwise` command: parse, call, print.
 
-// Commands that use the shared helpers arrive one by one.
-#![allow(dead_code)]
-
 mod arguments;
 mod cli;
 mod commands;

@@ -44,6 +44,7 @@ pub struct SharedSecret {
     pub kernel: String,
     pub cpu: String,
     pub published: Option<f64>,
+    /// The scheduled loops times their counts, without the C around them.
     pub predicted: f64,
 }
 
