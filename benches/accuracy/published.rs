@@ -81,7 +81,7 @@ pub fn bhive(folder: &Path) -> Result<()> {
 
 pub fn small_cases() -> Result<()> {
     let mut cases = cases("predict");
-    cases.retain(|case| case.files[0].contains("/predict/"));
+    cases.retain(|case| case.files[0].contains("/predict/") && !case.expect.starts_with("error"));
     let mut misses = Vec::new();
     for case in &cases {
         let cycles = number(&region(&words(&case.arguments))?, "cycles")?;

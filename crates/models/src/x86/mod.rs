@@ -46,6 +46,8 @@ pub struct Wiring {
     pub schedulers: Vec<(PortSet, u8)>,
     /// The ports whose µops pass through the waiting queue.
     pub queued: PortSet,
+    /// The sets of ports that steering compares directly.
+    pub steered_by_pipe: Vec<PortSet>,
     /// A µop with exactly these ports takes them in turn, whatever their load.
     pub alternating: PortSet,
     /// For general registers, and vectors of up to 16 and of 32 bytes.
@@ -119,6 +121,11 @@ impl OutOfOrder {
 }
 
 impl Wiring {
+    /// What a load that is renamed from a store also takes.
+    pub fn renamed_load(&self) -> Uop {
+        self.store_data[0][0]
+    }
+
     fn read(text: &Text, names: &PortNames) -> Result<Self, Fault> {
         let set = |text: &str| names.set(text).map_err(|cause| Fault::new(text, cause));
         let optional = |text: Option<&String>| text.map(|text| set(text)).transpose();
@@ -132,7 +139,13 @@ impl Wiring {
         let [general, narrow, wide] = memory.store_data.each_ref().map(uops);
         let schedulers = back_end.schedulers.iter();
         let queued = back_end.waiting_queue.as_ref().map(|queue| &queue.ports);
+        let steering = back_end
+            .waiting_queue
+            .iter()
+            .flat_map(|queue| &queue.steering);
+        let by_pipe = steering.flat_map(|steering| &steering.by_pipe);
         Ok(Self {
+            steered_by_pipe: by_pipe.map(|ports| set(ports)).collect::<Result<_, _>>()?,
             alu: set("alu")?,
             taken_branch: set("taken_branch")?,
             untaken_branch: set("branch")?,

@@ -118,6 +118,25 @@ pub struct WaitingQueue {
     pub(super) ports: String,
     pub entries: u8,
     pub width: u8,
+    /// Absent if its µops are bound like all others.
+    pub steering: Option<Steering>,
+}
+
+/// Binds a µop as it leaves the waiting queue: first to the emptier of two schedulers, then to the
+/// emptier of that one's ports.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Steering {
+    /// How many cycles after a µop starts the rule sees that it has left.
+    pub lag: u8,
+    /// A group of µops leaves the queue only if both schedulers have this many free entries.
+    pub margin: u8,
+    /// Two ports of one scheduler take turns while their loads differ by no more than this.
+    pub tolerance: u8,
+    /// A µop with exactly one of these sets of ports compares them instead of their schedulers.
+    pub(super) by_pipe: Vec<String>,
+    /// What a one-cycle result loses when a longer operation on its port ends in the same cycle.
+    pub result_conflict: u8,
 }
 
 /// How a µop gets one of its ports.
@@ -130,6 +149,9 @@ pub enum Binding {
     TwoLeastLoaded,
     /// At issue: the least loaded, counting the µops of the same cycle.
     LeastLoaded,
+    /// At issue: the ports of a set take turns, but for any that holds over `tolerance` more µops
+    /// than another.
+    InTurn { tolerance: u8 },
     /// Whichever is free first once the µop is ready.
     FirstFree,
 }
@@ -177,6 +199,9 @@ pub struct Memory {
     pub store_buffer: u8,
     /// From a store's retirement until it has reached the cache and left the buffer.
     pub commit_delay: u8,
+    /// Whether stores reach the cache one a cycle, or two if they are to the same line.
+    #[serde(default)]
+    pub commits_by_line: bool,
     /// From the start of the store's data µop to the load's result.
     pub forwarding: [u8; 3],
     /// From the start of the store's address µop to the load's result.
@@ -188,7 +213,8 @@ pub struct Memory {
     pub renaming: Option<MemoryRenaming>,
 }
 
-/// Passes a general register from a store to a load of the same address at no cost.
+/// Passes a general register from a store to a load of the same address with no latency.
+/// The load takes a turn on the ports of the store's data.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MemoryRenaming {
@@ -261,6 +287,17 @@ pub(super) fn check_ranges(core: &OutOfOrder) -> Result<(), Fault> {
     if let Some(queue) = &back.waiting_queue {
         ranges.push(("waiting_queue", queue.entries.into(), 1, 255));
         ranges.push(("waiting_queue", queue.width.into(), 1, 16));
+        if let Some(steering) = &queue.steering {
+            let smallest = back.schedulers.iter().map(|each| each.entries).min();
+            ranges.push(("lag", steering.lag.into(), 1, 8));
+            ranges.push((
+                "margin",
+                steering.margin.into(),
+                1,
+                smallest.unwrap_or(1).into(),
+            ));
+            ranges.push(("result_conflict", steering.result_conflict.into(), 0, 8));
+        }
     }
     if let Some(slots) = core.renamer.move_slots {
         ranges.push(("move_slots", slots.count.into(), 1, 8));

@@ -148,12 +148,14 @@ impl Pipeline {
                 busy: 0,
             };
             let result = shape.bus.map(|bus| (bus, shape.latency));
-            start = self.back_end.dispatch(
+            start = self.back_end.dispatch_whole(
                 Request {
                     uop,
                     ready: start,
                     result,
                 },
+                flight.index,
+                shape.latency,
                 probe,
             );
             flight.finished = flight.finished.max(start + SHORTEST_FLIGHT);
@@ -254,7 +256,12 @@ impl Pipeline {
             .max(store.data + u32::from(load.forwarding))
             .max(store.address + u32::from(memory.forwarding_from_address));
         match route {
-            Route::Renamed => store.value,
+            Route::Renamed => {
+                let uop = self.core.wiring.renamed_load();
+                let checked = self.back_end.dispatch(Request { uop, ..request }, probe);
+                flight.finished = flight.finished.max(checked);
+                store.value
+            }
             _ if store.committed <= started => from_cache,
             Route::Forwarded => forwarded,
             Route::Blocked => {

@@ -1,10 +1,11 @@
 //! Issue and retirement, in order, and the way from an issue slot to a port.
 
 use portwise_models::PortSet;
-use portwise_models::x86::OutOfOrder;
+use portwise_models::x86::{self, OutOfOrder};
 
 use super::probe::Probe;
 use super::stations::{Request, Stations};
+use super::steering::{ResultBuses, Steering};
 use super::window::Window;
 use crate::Stall;
 
@@ -15,6 +16,7 @@ struct WaitingQueue {
     width: u32,
     /// The µops that have left it in its current cycle.
     passed: u32,
+    steered: Option<(Steering, ResultBuses)>,
 }
 
 pub(super) struct BackEnd {
@@ -38,12 +40,10 @@ impl BackEnd {
         let (parameters, queued) = (&core.back_end, core.wiring.queued);
         Self {
             stations: Stations::new(core, PortSet(!queued.0)),
-            queue: parameters.waiting_queue.as_ref().map(|queue| WaitingQueue {
-                stations: Stations::new(core, queued),
-                entries: Window::new(queue.entries.into()),
-                width: queue.width.into(),
-                passed: 0,
-            }),
+            queue: parameters
+                .waiting_queue
+                .as_ref()
+                .map(|queue| WaitingQueue::new(core, queue)),
             queued,
             lifted: PortSet(0),
             width: parameters.issue_width.into(),
@@ -66,6 +66,10 @@ impl BackEnd {
             queue.stations.reset(last);
             queue.entries.clear();
             queue.passed = 0;
+            if let Some((steering, buses)) = &mut queue.steered {
+                steering.reset();
+                buses.reset();
+            }
         }
         self.reorder_buffer.clear();
         (self.used, self.retire_cycle, self.retire_used) = (0, 0, 0);
@@ -83,7 +87,10 @@ impl BackEnd {
 
     /// What decides the future besides the µops in flight.
     pub fn state(&self) -> u32 {
-        self.used | self.retire_used << 8 | u32::from(self.stations.toggle) << 16
+        let steered = self.queue.as_ref().and_then(|queue| queue.steered.as_ref());
+        let turns = steered.map_or(0, |(steering, _)| steering.state());
+        (self.used | self.retire_used << 8 | u32::from(self.stations.toggle) << 16)
+            ^ turns.rotate_left(17)
     }
 
     /// Holds issue until `cycle`.
@@ -134,17 +141,46 @@ impl BackEnd {
         self.dispatch_if(request, |_| true, probe)
     }
 
+    /// As [`Self::dispatch`] for the only µop of instruction `index`, and counts a late result as a
+    /// late start.
+    #[inline]
+    pub fn dispatch_whole(
+        &mut self,
+        request: Request,
+        index: usize,
+        latency: u8,
+        probe: &mut impl Probe,
+    ) -> u32 {
+        let (port, start) = self.place(request, |_| true, probe);
+        let steered = self.queue.as_mut().and_then(|queue| queue.steered.as_mut());
+        match steered.zip(port.filter(|&port| self.queued.contains(port))) {
+            Some(((_, buses), port)) => start + buses.delay(index, port, start, latency),
+            None => start,
+        }
+    }
+
     /// As [`Self::dispatch`], but only in a cycle that `claim` grants.
     #[inline(always)]
     pub fn dispatch_if(
         &mut self,
         request: Request,
-        mut claim: impl FnMut(u32) -> bool,
+        claim: impl FnMut(u32) -> bool,
         probe: &mut impl Probe,
     ) -> u32 {
+        self.place(request, claim, probe).1
+    }
+
+    /// Returns the port, unless it is lifted, and the cycle.
+    #[inline(always)]
+    fn place(
+        &mut self,
+        request: Request,
+        mut claim: impl FnMut(u32) -> bool,
+        probe: &mut impl Probe,
+    ) -> (Option<usize>, u32) {
         let ports = request.uop.ports;
         if ports.is_within(self.lifted) {
-            return self.stations.earliest(request.ready);
+            return (None, self.stations.earliest(request.ready));
         }
         let (stations, port) = match &mut self.queue {
             Some(queue) if ports.is_within(self.queued) => {
@@ -169,7 +205,7 @@ impl BackEnd {
         }
         stations.take(port, cycle, request);
         probe.uop(port, earliest, cycle);
-        cycle
+        (Some(port), cycle)
     }
 
     /// Retires the next slot, and returns the cycle.
@@ -185,6 +221,20 @@ impl BackEnd {
 }
 
 impl WaitingQueue {
+    fn new(core: &OutOfOrder, parameters: &x86::WaitingQueue) -> Self {
+        let steering = parameters.steering.as_ref();
+        Self {
+            stations: match steering {
+                Some(steering) => Stations::steered(core, steering),
+                None => Stations::new(core, core.wiring.queued),
+            },
+            entries: Window::new(parameters.entries.into()),
+            width: parameters.width.into(),
+            passed: 0,
+            steered: steering.map(|each| (Steering::new(core, each), ResultBuses::new(each))),
+        }
+    }
+
     /// Moves a µop that was issued in `issued` on to a scheduler, and returns its port.
     #[inline(always)]
     fn pass(&mut self, issued: u32, request: Request) -> usize {
@@ -194,11 +244,19 @@ impl WaitingQueue {
         if self.stations.clock != before {
             self.passed = 0;
         }
-        let port = self.stations.bind(request, self.passed);
-        while self.stations.is_full_at(port) {
-            self.stations.tick();
-            self.passed = 0;
-        }
+        let port = if let Some((steering, _)) = &mut self.steered {
+            while self.passed == 0 && self.stations.is_full() {
+                self.stations.tick();
+            }
+            steering.bind(request.uop.ports, |ports| self.stations.waiting(ports))
+        } else {
+            let port = self.stations.bind(request, self.passed);
+            while self.stations.is_full_at(port) {
+                self.stations.tick();
+                self.passed = 0;
+            }
+            port
+        };
         self.passed += 1;
         self.entries.push(self.stations.clock);
         port

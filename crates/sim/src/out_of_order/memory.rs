@@ -187,3 +187,25 @@ impl Banks {
         !collides
     }
 }
+
+/// The way from the store buffer to the cache, which takes one line in a cycle.
+#[derive(Default)]
+pub(super) struct Commits {
+    cycle: u32,
+    /// The store that is so far alone in that cycle.
+    alone: Option<Extent>,
+}
+
+impl Commits {
+    /// The cycle in which the next store commits. Each pointer is taken to start a line.
+    #[inline]
+    pub fn take(&mut self, earliest: u32, store: Option<Extent>) -> u32 {
+        let line = |extent: Extent| (extent.group, extent.start & -LINE_BYTES);
+        if earliest <= self.cycle && store.is_some() && store.map(line) == self.alone.map(line) {
+            self.alone = None;
+        } else {
+            (self.cycle, self.alone) = (earliest.max(self.cycle + 1), store);
+        }
+        self.cycle
+    }
+}

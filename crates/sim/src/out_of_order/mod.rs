@@ -21,6 +21,7 @@ mod renamer;
 mod shape;
 mod stations;
 mod steady_state;
+mod steering;
 mod window;
 
 pub(crate) use analysis::{bounds, predict};

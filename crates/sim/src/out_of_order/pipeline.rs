@@ -7,7 +7,7 @@ use super::execution::{Flight, StoreTimes};
 use super::front_end::FrontEnd;
 use super::issue::BackEnd;
 use super::layout::Layout;
-use super::memory::{Banks, Extent, StoreBuffer};
+use super::memory::{Banks, Commits, Extent, StoreBuffer};
 use super::probe::{Passage, Probe};
 use super::renamer::Renamer;
 use super::shape::{NO_REGISTER_FILE, Plain, Shape};
@@ -27,6 +27,7 @@ pub(crate) struct Pipeline {
     store_entries: Window,
     pub(super) stores: StoreBuffer<StoreTimes>,
     pub(super) banks: Option<Banks>,
+    commits: Commits,
     /// When the last load that could not be forwarded to got its data.
     pub(super) last_blocked_load: u32,
     pub(super) iteration: u32,
@@ -51,6 +52,7 @@ impl Pipeline {
             store_entries: Window::new(core.memory.store_buffer.into()),
             stores: StoreBuffer::new(&core.memory),
             banks: Banks::new(&core.memory),
+            commits: Commits::default(),
             last_blocked_load: 0,
             iteration: 0,
         }
@@ -68,6 +70,7 @@ impl Pipeline {
             .chain(&mut self.physical_registers)
             .for_each(Window::clear);
         self.stores.clear();
+        self.commits = Commits::default();
         self.banks.iter_mut().for_each(Banks::clear);
         (self.last_blocked_load, self.iteration) = (0, 0);
     }
@@ -238,9 +241,12 @@ impl Pipeline {
             self.load_buffer.push(retired);
         }
         if let Some(store) = &shape.store {
-            let committed = retired + u32::from(self.core.memory.commit_delay);
-            self.store_entries.push(committed);
             let extent = Extent::of(store, flight.placed.location, self.iteration);
+            let mut committed = retired + u32::from(self.core.memory.commit_delay);
+            if self.core.memory.commits_by_line {
+                committed = self.commits.take(committed, extent);
+            }
+            self.store_entries.push(committed);
             self.stores
                 .push(extent, store.may_rename, StoreTimes { committed, ..times });
         }

@@ -297,8 +297,9 @@ impl Builder<'_> {
             Domain::Vector => (Origin::Vector, [0, 0, core.bypass.float_to_vector, 0]),
             Domain::Float => (Origin::Float, [0, core.bypass.vector_to_float, 0, 0]),
         };
-        let uses_bus =
-            core.back_end.write_back_conflicts && timing.uops.len() == 1 && class.is_some();
+        // Behind a waiting queue, conflicts are the steering's business.
+        let is_direct = matches!(*timing.uops, [uop] if !uop.ports.is_within(core.wiring.queued));
+        let uses_bus = core.back_end.write_back_conflicts && is_direct && class.is_some();
         let names = reads
             .iter()
             .map(|read| read.name)

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use portwise_isa::x86::{self, Mnemonic};
-use portwise_isa::{Address, Flow, Instruction, Operand, Register, RegisterClass, Slot, Target};
+use portwise_isa::{
+    Address, Flow, Instruction, Opcode, Operand, Register, RegisterClass, Slot, Target,
+};
 use portwise_models::x86::OutOfOrder;
 
 /// The instructions in each loop: enough to hide its counter, and few enough for any µop cache.
@@ -59,7 +61,12 @@ pub fn samples(core: &OutOfOrder, is_exhaustive: bool) -> Vec<Sample> {
     samples
 }
 
+/// A chain of `idiv` overflows sooner or later, and `div` stands for it.
 fn is_plain(instruction: &Instruction) -> bool {
+    if matches!(instruction.opcode, Opcode::X86(opcode) if opcode.code.mnemonic() == Mnemonic::Idiv)
+    {
+        return false;
+    }
     let effects = instruction.effects();
     let does_something = !effects.writes.is_empty() || !effects.flags_written.is_empty();
     does_something && effects.flow == Flow::Next && !effects.is_opaque && effects.memory.is_empty()
