@@ -23,8 +23,7 @@ fn published_timings_are_predicted_within_five_per_cent() {
 
 #[test]
 fn curve41417_passes_its_vectors_under_an_emulator() {
-    let arguments =
-        "kernel check curve41417-neon --option square-levels=1 --steps 1 --fresh 2 --json";
+    let arguments = "kernel check curve41417-neon --steps 1 --fresh 2 --json";
     let checks = portwise(arguments.split(' ')).exits(0).json()["checks"].to_string();
     assert!(checks.contains("24 of 24 built-in"), "{checks}");
     assert!(checks.contains("depends on the scalar"), "{checks}");

@@ -2,7 +2,7 @@
 //! in signed windows of five bits.
 //!
 //! An element is 16 signed limbs of 26 bits, and two elements share each D register. Products are
-//! two levels of reduced refined Karatsuba.
+//! two levels of reduced refined Karatsuba, and squares one.
 
 pub(crate) mod karatsuba;
 mod points;
@@ -65,11 +65,11 @@ pub(crate) static NEON: Definition = Definition {
     },
     choices: &[Choice {
         name: "square-levels",
-        values: &["2", "1"],
-        help: "levels of Karatsuba in a square; one needs fewer registers",
+        values: &["1", "2"],
+        help: "levels of Karatsuba in a square; the second saves multiplies and costs more spills",
     }],
     presets: &[],
-    candidates: &["", "square-levels=1"],
+    candidates: &[""],
     build,
 };
 
