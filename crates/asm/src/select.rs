@@ -303,7 +303,7 @@ fn labelled(scopes: &[Scope], label: &str) -> Result<Found> {
             continue;
         }
         let (map, mut regions) = (scope.0.map()?, Regions::default());
-        visit(narrowed(scope, &heads)?, |built| {
+        let mut search = |built: Built| {
             for head in heads
                 .iter()
                 .filter_map(|&head| built.index(map.landing(head)?))
@@ -314,7 +314,11 @@ fn labelled(scopes: &[Scope], label: &str) -> Result<Found> {
                 }
             }
             Ok(())
-        })?;
+        };
+        match around(scope, &heads) {
+            Some(built) => search(built)?,
+            None => visit(scope, search)?,
+        }
         found.extend(regions.0.into_values());
     }
     if !found.is_empty() {
@@ -339,25 +343,15 @@ fn labelled(scopes: &[Scope], label: &str) -> Result<Found> {
     })
 }
 
-/// Only the function around a label, if there is just one, so that no other can cause an error.
-fn narrowed<'a>(scope: Scope<'a>, labels: &[Place]) -> Result<Scope<'a>> {
-    let ((module, None), Some(&label)) = (scope, labels.first()) else {
-        return Ok(scope);
-    };
-    let map = module.map()?;
-    let head = map
-        .landing(label)
-        .filter(|_| labels.iter().all(|&each| each == label));
-    let holds = |root| {
-        module
-            .function(root)
-            .is_ok_and(|built| head.and_then(|head| built.index(head)).is_some())
-    };
-    Ok((
-        module,
-        head.and_then(|head| map.root_before(head))
-            .filter(|&root| holds(root)),
-    ))
+/// The function around a label that is defined once, so that no other need be built.
+fn around((module, root): Scope, labels: &[Place]) -> Option<Built> {
+    let map = module.map().ok().filter(|_| root.is_none())?;
+    let label = labels
+        .first()
+        .filter(|first| labels.iter().all(|each| each == *first))?;
+    let head = map.landing(*label)?;
+    let built = module.function(map.root_before(head)?).ok()?;
+    (built.fault.is_none() && built.index(head).is_some()).then_some(built)
 }
 
 /// The places of all labels of this name. Numeric ones may be many, and NASM's local ones carry

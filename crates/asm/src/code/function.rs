@@ -10,7 +10,7 @@ use super::decode::{Decoder, Step};
 use super::operands::Namer;
 use super::scan::too_long;
 use super::{Map, Module};
-use crate::image::{Image, Place};
+use crate::image::{Definition, Image, Place};
 use crate::limits::MAX_FUNCTION_INSTRUCTIONS;
 use crate::names::{demangled, is_temporary};
 use crate::source::Kind;
@@ -166,7 +166,10 @@ impl Module {
 
     /// What to call the code at `place`.
     pub(crate) fn name_at(&self, place: Place) -> String {
-        let Some(symbol) = self.image.symbol_before(place) else {
+        let covers = |symbol: &&Definition| {
+            symbol.size == 0 || place.address - symbol.place.address < symbol.size
+        };
+        let Some(symbol) = self.image.symbol_before(place).filter(covers) else {
             return match place.address {
                 0 => "block".to_owned(),
                 address => format!("{address:#x}"),

@@ -27,9 +27,16 @@ fn is_archive(bytes: &[u8]) -> bool {
 
 /// The one image of a file, or one for each object in an archive.
 pub(crate) fn read(bytes: &[u8]) -> Result<Vec<Image>> {
-    if !is_archive(bytes) {
-        return Ok(vec![read_object(bytes)?]);
-    }
+    let mut images = if is_archive(bytes) {
+        read_archive(bytes)?
+    } else {
+        vec![read_object(bytes)?]
+    };
+    images.iter_mut().for_each(Image::index);
+    Ok(images)
+}
+
+fn read_archive(bytes: &[u8]) -> Result<Vec<Image>> {
     let archive = ArchiveFile::parse(bytes).map_err(damaged)?;
     if archive.is_thin() {
         return Err(Error::new(
@@ -61,6 +68,7 @@ pub(super) fn damaged(error: object::Error) -> Error {
     ))
 }
 
+/// The image is not yet indexed.
 pub(crate) fn read_object(bytes: &[u8]) -> Result<Image> {
     let file = File::parse(x86_slice(bytes).unwrap_or(bytes)).map_err(damaged)?;
     let mut image = Image::new(match file.architecture() {
@@ -80,7 +88,6 @@ pub(crate) fn read_object(bytes: &[u8]) -> Result<Image> {
     if is_object {
         fixups::add(&mut image, &file)?;
     }
-    image.index();
     Ok(image)
 }
 

@@ -19,8 +19,8 @@ use crate::{Error, Options, Result};
 /// The number and the operands of the `.kernel` line.
 fn heading(file: &File) -> Option<(u32, &str)> {
     (1..).zip(file.lines()).find_map(|(number, line)| {
-        let (keyword, operands) = lex::head(line.trim_start());
-        (keyword == ".kernel" && !operands.starts_with(':')).then_some((number, operands))
+        let operands = line.trim_start().strip_prefix(".kernel")?;
+        (operands.is_empty() || operands.starts_with([' ', '\t'])).then_some((number, operands))
     })
 }
 

@@ -41,6 +41,7 @@ fn is_x86_register(word: &str) -> bool {
 
 /// The architecture that most statements speak for, if any does.
 pub(super) fn architecture(file: &File) -> Option<Architecture> {
+    const DECISIVE_LEAD: i32 = 20;
     let (mut x86, mut arm) = (0, 0);
     for text in statements(file, Dialect::GnuX86) {
         let (keyword, operands) = lex::head(&text);
@@ -63,6 +64,9 @@ pub(super) fn architecture(file: &File) -> Option<Architecture> {
             x86 += 1;
         } else if lex::words(operands).any(is_arm_register) {
             arm += 1;
+        }
+        if i32::abs(x86 - arm) >= DECISIVE_LEAD {
+            break;
         }
     }
     (x86 != arm).then_some(if arm > x86 {
@@ -89,7 +93,7 @@ pub(super) fn unsupported(file: &File) -> Option<&'static str> {
         } else if keyword.starts_with("push") && operands.trim_start_matches('%').starts_with('e') {
             Some("this is 32-bit x86 code; only x86-64 and ARMv7 are supported")
         } else {
-            let is_masm = matches!(lex::head(operands).0, "proc" | "segment") || keyword == ".code";
+            let is_masm = matches!(lex::head(operands).0, "proc" | "segment") || text == ".code";
             is_masm.then_some("this is MASM source, which is not supported; give the object that it assembles to")
         }
     })
@@ -156,7 +160,7 @@ fn is_nasm_only(keyword: &str, operands: &str) -> bool {
 pub(super) fn is_unannounced_intel(statements: &[Statement]) -> bool {
     let unannounced = statements
         .iter()
-        .take_while(|each| !matches!(&*each.keyword(), ".intel_syntax" | ".att_syntax"));
+        .take_while(|each| !matches!(lex::head(&each.text).0, ".intel_syntax" | ".att_syntax"));
     let mut is_bare = false;
     for statement in unannounced.filter(|each| matches!(each.kind, Kind::Instruction | Kind::Body))
     {

@@ -136,10 +136,9 @@ impl File {
 
     pub(crate) fn origin(&self, number: u32) -> Origin {
         let line = self.line(number);
-        let cut = line
-            .char_indices()
-            .nth(LONGEST_ORIGIN)
-            .map_or(line.len(), |(at, _)| at);
+        let cut = (0..=line.len().min(LONGEST_ORIGIN))
+            .rfind(|&at| line.is_char_boundary(at))
+            .unwrap_or(0);
         Origin {
             file: self.name.clone(),
             line: number,

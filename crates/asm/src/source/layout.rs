@@ -110,7 +110,8 @@ impl Source {
             let role = statement
                 .place
                 .map(|place| image.sections[place.section].role);
-            let is_table = statement.kind == Kind::Data
+            // Clang fills the jump tables of Mach-O by way of assignments.
+            let is_table = matches!(statement.kind, Kind::Data | Kind::Assignment)
                 && role.is_some_and(|role| role != Role::Metadata)
                 && !is_string(keyword);
             let is_branch = keyword.starts_with(['j', 'J', 'b', 'B'])
@@ -126,7 +127,11 @@ impl Source {
                     continue;
                 };
                 self.mentioned.insert(name.to_owned());
-                if is_table {
+                // Exception tables also hold the bounds of functions, which are no ways in.
+                let is_bound = [".Lfunc_", "Lfunc_", ".LFB"]
+                    .iter()
+                    .any(|prefix| name.starts_with(prefix));
+                if is_table && !is_bound {
                     self.stored_labels.push(symbol.place);
                 } else if statement.kind == Kind::Instruction && !is_branch {
                     data_labels.insert(name.to_owned());

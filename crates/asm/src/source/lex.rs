@@ -56,7 +56,7 @@ impl Lexer {
             split.pieces.push(Piece::Label(name.to_owned()));
             return split;
         }
-        let mut text = String::new();
+        let mut text = String::with_capacity(line.len());
         let mut rest = line;
         while let Some(first) = rest.chars().next() {
             let mut length = first.len_utf8();
@@ -65,6 +65,9 @@ impl Lexer {
                 self.is_in_comment = end.is_none();
                 length = end.map_or(rest.len(), |end| end + 2);
                 text.push(' ');
+            } else if is_plain(rest.as_bytes()[0]) {
+                length = rest.bytes().take_while(|&byte| is_plain(byte)).count();
+                text.push_str(&rest[..length]);
             } else if self.dialect != Dialect::Nasm && rest.starts_with("/*") {
                 (self.is_in_comment, length) = (true, 2);
             } else if self.starts_comment(rest, &text) {
@@ -142,6 +145,7 @@ impl Lexer {
     }
 
     fn leading_label<'a>(&self, text: &'a str) -> Option<(&'a str, &'a str)> {
+        text.find(':')?;
         let extra = if self.dialect == Dialect::Nasm {
             "@?%~#"
         } else {
@@ -156,9 +160,18 @@ impl Lexer {
     }
 }
 
+/// Whether a byte means nothing to the lexer in any dialect.
+fn is_plain(byte: u8) -> bool {
+    matches!(byte, b' '..=b'~' | b'\t')
+        && !matches!(byte, b'/' | b';' | b'#' | b'@' | b'"' | b'\'' | b'`')
+}
+
 /// A whole line such as `chain(unsigned long, long):`, which Compiler Explorer shows.
 fn demangled_label(line: &str) -> Option<&str> {
-    if !line.starts_with(|first: char| first.is_alphabetic() || matches!(first, '_' | '<' | '(')) {
+    if !line.contains(':')
+        || !line
+            .starts_with(|first: char| first.is_alphabetic() || matches!(first, '_' | '<' | '('))
+    {
         return None;
     }
     let ends = [" #", "\t", " @", " //", " /*"]

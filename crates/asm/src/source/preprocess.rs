@@ -80,6 +80,19 @@ pub(super) fn read(
         }
     };
     let text: String = main.lines().flat_map(|line| [kept(line), "\n"]).collect();
+    // Directives that were pasted from a web page have no-break spaces.
+    let respaced = |line: &str| {
+        if line.starts_with('#') {
+            line.replace('\u{a0}', " ")
+        } else {
+            line.to_owned()
+        }
+    };
+    let text: String = if text.contains('\u{a0}') {
+        text.split_inclusive('\n').map(respaced).collect()
+    } else {
+        text
+    };
     let input = workshop.write(INPUT, &main.for_tools(&text))?;
     let mut tool = preprocessor(architecture)?;
     tool.argument("-E")

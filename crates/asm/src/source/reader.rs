@@ -130,7 +130,13 @@ impl<'a> Reader<'a> {
             statement.kind = Kind::Body;
         }
         statement.syntax = self.syntax;
-        statement.is_withheld |= self.is_in_debug_section;
+        // Debug information is of no use here, and assemblers disagree on it.
+        let is_table = matches!(
+            statement.kind,
+            Kind::Data | Kind::Label | Kind::Align | Kind::Assignment | Kind::Note
+        );
+        self.is_in_debug_section &= is_table || statement.kind == Kind::Section;
+        statement.is_withheld |= self.is_in_debug_section && is_table;
         self.statements.push(statement);
     }
 

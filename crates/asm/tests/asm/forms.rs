@@ -170,11 +170,13 @@ fn snippets_are_read_in_the_syntax_that_they_show() {
         "ADD RAX, QWORD PTR [RDI+8] # comment",
         "\u{a0}\u{a0}addq\u{a0}8(%rdi), %rax\u{1a}",
         "#define AT 8\nadd AT(%rdi), %rax",
+        "#define\u{a0}AT\u{a0}8\nadd AT(%rdi), %rax",
         "# if this were a directive, it would fail\nadd ';' - 51(%rdi), %rax",
         "  401000:\t48 03 47 08          \tadd    0x8(%rdi),%rax",
         ".byte 0x48, 0x03, 0x47, 0x08",
         "add rax, qword ptr [rdi+0Ah-2]",
         "add rax, qword [rdi+8]\nsection .data\na: db 10\nb: dd 20",
+        ".section .debug_info\n.long 1\n.previous\nadd 8(%rdi), %rax",
         ".section .mine\nadd 8(%rdi), %rax",
     ];
     for snippet in snippets {

@@ -48,6 +48,7 @@ fn every_other_way_in_is_a_side_entry() {
         "g: lea inner(%rip), %rax; ret",
         ".data; .quad inner",
         "table: .long inner - table",
+        ".set entry, inner - table; table: .long entry",
         ".section .rodata; table: .long inner - table",
         ".section .text.cold; g: jmp inner",
     ];

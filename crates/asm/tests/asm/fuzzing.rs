@@ -186,6 +186,15 @@ static OBJECTS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         .collect()
 });
 
+#[test]
+fn earlier_findings() {
+    // A branch to before the first listed address.
+    exercise(
+        "listing.txt",
+        b"  10:\t75 e2 \tjne 0\n  12:\t75 ec \tjne 0\n",
+    );
+}
+
 proptest! {
     #![proptest_config(config(150))]
 
