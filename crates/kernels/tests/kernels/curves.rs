@@ -60,3 +60,16 @@ fn radix_29_has_no_room_for_one_more_bit() {
     }
     assert!(is_refused(&routine));
 }
+
+#[test]
+fn the_guide_to_new_kernels_quotes_the_example_as_it_is() {
+    let words = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let example = words(include_str!("../../src/poly1305/mod.rs"));
+    let guide = include_str!("../../../../docs/new-kernel.md");
+    let listings: Vec<_> = guide.split("```rust").skip(1).collect();
+    assert_eq!(listings.len(), 4);
+    for listing in listings {
+        let (listing, _) = listing.split_once("```").unwrap();
+        assert!(example.contains(&words(listing)), "{listing}");
+    }
+}
