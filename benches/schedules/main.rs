@@ -1,5 +1,6 @@
 //! How good the scheduler's results are: on the built-in kernels, and on other people's code.
 
+mod curves;
 mod kernels;
 #[path = "../support/mod.rs"]
 mod support;
@@ -13,7 +14,7 @@ use support::{Rows, Selection};
 
 /// Rows: kummer-avx-sandybridge kummer-fma-haswell kummer-avx2-haswell kummer-neon-cortex-a8 whole
 /// x25519_neon sandy2x chacha20_scalar chacha20_avx2 poly1305 chacha20_poly1305 sha512_scalar
-/// sha512_avx montgomery siphash squarings
+/// sha512_avx montgomery siphash squarings curves
 #[derive(Debug, Parser)]
 struct Args {
     #[command(flatten)]
@@ -41,5 +42,6 @@ fn main() -> ExitCode {
     for subject in &third_party::LOOPS {
         rows.run(subject.caller, |folder| subject.row(folder, &args.time));
     }
+    curves::rows(&mut rows, &args.time);
     rows.finish()
 }

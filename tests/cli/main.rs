@@ -4,6 +4,7 @@
 mod support;
 
 mod cortex_a8;
+mod curves;
 mod example;
 mod kernel;
 mod measure;

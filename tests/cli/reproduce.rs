@@ -42,5 +42,14 @@ fn the_kummer_counts_and_bounds_are_the_papers_and_no_tool_is_needed() {
         assert!(agreed.contains(&published), "{published} is missing");
     }
     let page = fs::read_to_string(folder.path().join("index.html")).unwrap();
-    assert!(page.contains("kummer-neon"));
+    assert!(page.contains("kummer-neon") && page.contains("Curve25519 (x25519-avx)"));
+    agrees_with_sandy2x(report["figures"].as_array().unwrap());
+}
+
+/// The counts of both multipliers, and the bounds that follow from them.
+fn agrees_with_sandy2x(figures: &[serde_json::Value]) {
+    let figures = figures.iter().filter(|each| each["paper"] == "Sandy2x");
+    let exact = figures.filter(|each| each["basis"] != "predicted" && !each["published"].is_null());
+    let ours: Vec<_> = exact.map(|each| each["ours"].as_f64().unwrap()).collect();
+    assert_eq!(ours, [109, 95, 109, 25, 4, 20, 20, 38].map(f64::from));
 }

@@ -1,6 +1,7 @@
 //! `portwise reproduce`
 
 mod curve41417;
+mod curves;
 mod kummer;
 mod study;
 
@@ -44,8 +45,10 @@ pub fn run(args: &Args) -> Result<Outcome> {
         files::create_folder(folder)?;
         files::check_writable(&folder.join("index.html"))?;
     }
-    let mut study = Study::new(args.time, kummer::SEARCHES + curve41417::SEARCHES);
+    let searches = kummer::SEARCHES + curves::SEARCHES + curve41417::SEARCHES;
+    let mut study = Study::new(args.time, searches);
     kummer::reproduce(&mut study)?;
+    curves::reproduce(&mut study)?;
     curve41417::reproduce(&mut study)?;
     let reproduction = study.finish();
     if let Some(folder) = &args.output {

@@ -18,6 +18,8 @@ use crate::progress;
 
 /// The progress bar's units for one search.
 const TICKS: u64 = 100;
+/// This many calls of [`Study::glance`] count as one search.
+pub const GLANCES: u32 = 10;
 
 pub struct Study {
     pub reproduction: Reproduction,
@@ -77,22 +79,33 @@ impl Study {
 
     /// The fastest schedule that a search finds for any of the programs.
     pub fn scheduled(&self, model: &Model, programs: &[Program]) -> Result<Prediction> {
-        let start = self.bar.position();
+        self.search(model, programs, 1)
+    }
+
+    /// The cycles after a short search, for a figure that is one of many.
+    pub fn glance(&self, model: &Model, program: &Program) -> Result<f64> {
+        let programs = std::slice::from_ref(program);
+        Ok(self.search(model, programs, GLANCES)?.cycles)
+    }
+
+    /// Spends one of so many `parts` of a search's time.
+    fn search(&self, model: &Model, programs: &[Program], parts: u32) -> Result<Prediction> {
+        let (start, ticks) = (self.bar.position(), TICKS / u64::from(parts));
         let on_progress = |progress: Progress| {
             self.bar
-                .set_position(start + (progress.done * TICKS as f64) as u64);
+                .set_position(start + (progress.done * ticks as f64) as u64);
             self.bar
                 .set_message(format!("{}: {:.1} cycles", self.group, progress.cycles));
         };
         let search = Search {
-            budget: Budget::Time(self.time_for_each),
+            budget: Budget::Time(self.time_for_each / parts),
             seed: 0,
             finalists: 1,
             stop: &AtomicBool::new(false),
             on_progress: &on_progress,
         };
         let best = portwise_scheduler::compile(model, programs, &search)?.remove(0);
-        self.bar.set_position(start + TICKS);
+        self.bar.set_position(start + ticks);
         predict(model, programs, &best)
     }
 }
