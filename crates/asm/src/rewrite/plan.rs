@@ -99,7 +99,7 @@ struct Planner<'a> {
     extents: Vec<Range<Place>>,
     /// The statements that make them.
     spans: Vec<RangeInclusive<usize>>,
-    /// The region's instructions by their lines.
+    /// Those of the region's instructions that have a line to themselves, by its number.
     by_line: FxHashMap<u32, usize>,
     /// Names that the region gives new values, so that text which uses them cannot move.
     assigned: FxHashSet<&'a str>,
@@ -149,13 +149,22 @@ impl<'a> Planner<'a> {
         let within = &within[from_label.unwrap_or(0)..];
         let line_of =
             |index: usize| Some((function.instructions[index].origin.as_ref()?.line, index));
+        let shares_line = |a: usize, b: usize| {
+            function
+                .instructions
+                .get(a)
+                .is_some_and(|other| other.origin == function.instructions[b].origin)
+        };
+        let is_alone = |&index: &usize| {
+            !shares_line(index.wrapping_sub(1), index) && !shares_line(index + 1, index)
+        };
         Ok(Self {
             module,
             layout,
             statements: &source.statements,
             function,
             replacement,
-            by_line: region.filter_map(line_of).collect(),
+            by_line: region.filter(is_alone).filter_map(line_of).collect(),
             assigned: within.iter().filter_map(Statement::assigned_name).collect(),
             is_stateful: within.iter().any(|each| {
                 matches!(

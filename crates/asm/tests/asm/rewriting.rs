@@ -117,6 +117,16 @@ fn comments_and_prefixes_go_with_their_instructions() {
 }
 
 #[test]
+fn a_comment_after_several_statements_stays_with_the_last() {
+    let after = rewritten(
+        "a.s",
+        "l: inc %rax; dec %rbx; nop # all\njnz l\n",
+        swap_and_print,
+    );
+    assert_eq!(after, "l:\n\tdec %rbx\n\tinc %rax\n\tnop\t# all\njnz l\n");
+}
+
+#[test]
 fn symbols_keep_their_spelling() {
     let head = "#define m25 long_m25\n#define NAME(x) my_##x\nl:\n";
     let before = format!("{head}pand m25+16(%rip),%xmm0\nmov NAME(b)(%rip),%rax\njnz l\n");
