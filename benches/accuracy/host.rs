@@ -11,9 +11,11 @@ use crate::support::{
 };
 use crate::{kendall_tau, mean_error};
 
-/// Each of ten seeds is searched for each of these numbers of steps.
-const STEPS: [u32; 6] = [30, 100, 300, 1000, 3000, 10_000];
-const SEEDS: u32 = 10;
+/// The ranked schedules are of the paper's step: one for each core, number of steps and seed.
+/// Those made for other cores owe nothing to the model that is on trial.
+const CORES: [&str; 3] = ["native", "haswell", "skylake"];
+const STEPS: [u32; 4] = [50, 200, 800, 3200];
+const SEEDS: usize = 5;
 /// Shorter loops in these libraries copy tails, probe the stack or wipe memory.
 const SHORTEST_LOOP: f64 = 20.0;
 const RING_FILES: [&str; 12] = [
@@ -100,12 +102,13 @@ pub fn ladders(folder: &Path) -> Result<()> {
 pub fn ranking(folder: &Path, shows_each: bool) -> Result<()> {
     const TARGET: f64 = 0.7;
     let (mut bodies, mut source) = (Vec::new(), String::new());
-    for (steps, seed) in STEPS
+    let searches = CORES
         .iter()
-        .flat_map(|steps| (1..=SEEDS).map(move |seed| (steps, seed)))
-    {
-        let options = [format!("--steps={steps}"), format!("--seed={seed}")];
-        let ladder = fs::read_to_string(emit("kummer-avx2", folder, &words(&options))?)?;
+        .flat_map(|core| STEPS.map(|steps| (core, steps)));
+    for (seed, (core, steps)) in searches.flat_map(|each| [each; SEEDS]).enumerate() {
+        let options = format!("--option=paper --cpu={core} --steps={steps} --seed={seed}");
+        let options: Vec<&str> = options.split(' ').collect();
+        let ladder = fs::read_to_string(emit("kummer-avx2", folder, &options)?)?;
         let (_, rest) = ladder
             .split_once("ladder_step:")
             .ok_or("there is no loop")?;
@@ -113,8 +116,7 @@ pub fn ranking(folder: &Path, shows_each: bool) -> Result<()> {
             .split_once("ladder_step")
             .ok_or("the loop has no end")?;
         if !bodies.iter().any(|seen| seen == body) {
-            source +=
-                &format!(".p2align 6\nsteps_{steps}_seed_{seed}:{body}steps_{steps}_seed_{seed}\n");
+            source += &format!(".p2align 6\n{core}_{steps}_{seed}:{body}{core}_{steps}_{seed}\n");
             bodies.push(body.to_owned());
         }
     }
@@ -139,13 +141,21 @@ pub fn ranking(folder: &Path, shows_each: bool) -> Result<()> {
         &target(TARGET, tau >= TARGET && ours.len() >= 50),
         &comparison,
     );
+    let measured = || ours.iter().map(|&(_, measured)| measured);
+    let (least, most) = (
+        measured().fold(f64::MAX, f64::min),
+        measured().fold(0.0, f64::max),
+    );
     let errors = [&ours, &theirs].map(|pairs| format!("{:.1}%", mean_error(pairs)));
     line(
         "  their mean error",
         "measured",
         &errors[0],
         "",
-        &format!("llvm-mca {}", errors[1]),
+        &format!(
+            "llvm-mca {}; they take {least:.1} to {most:.1} cycles",
+            errors[1]
+        ),
     );
     Ok(())
 }

@@ -149,9 +149,6 @@ pub enum Binding {
     TwoLeastLoaded,
     /// At issue: the least loaded, counting the µops of the same cycle.
     LeastLoaded,
-    /// At issue: the ports of a set take turns, but for any that holds over `tolerance` more µops
-    /// than another.
-    InTurn { tolerance: u8 },
     /// Whichever is free first once the µop is ready.
     FirstFree,
 }

@@ -17,7 +17,6 @@ const BUSES: usize = 2 * PORTS;
 
 /// A port whose count exceeds the least by this much is not used to spread a group.
 const IMBALANCE: u8 = 3;
-const TURNS: usize = 13;
 const HIGH_BITS: u64 = 0x8080_8080_8080_8080;
 
 /// A byte for each bit.
@@ -63,8 +62,6 @@ pub(super) struct Stations {
     wake_up_gap: u32,
     alternating: PortSet,
     pub toggle: bool,
-    /// The port last taken in turn, for each set of ports by its hash.
-    turns: [u8; TURNS],
 }
 
 impl Stations {
@@ -97,7 +94,6 @@ impl Stations {
             wake_up_gap: back_end.wake_up_gap.into(),
             alternating: core.wiring.alternating,
             toggle: false,
-            turns: [0; TURNS],
         }
     }
 
@@ -123,7 +119,7 @@ impl Stations {
             self.taken[word % (SPAN / 64)] = [0; CALENDARS];
             self.started[word * 64 % SPAN..][..64].fill(0);
         }
-        (self.clock, self.toggle, self.turns) = (0, false, [0; TURNS]);
+        (self.clock, self.toggle) = (0, false);
         (self.bound, self.occupancy) = ([0; 2], self.empty);
         self.seen.set(self.bound);
     }
@@ -185,21 +181,8 @@ impl Stations {
             Binding::TwoLeastLoaded => two_least_loaded(&self.seen, ports, slot),
             Binding::SpreadFromLowest => spread_from_lowest(&self.seen, ports, slot),
             Binding::LeastLoaded => least_loaded(&Counts::of(self.bound), ports),
-            Binding::InTurn { tolerance } => self.next_in_turn(ports, tolerance),
             Binding::FirstFree => self.soonest_port(request),
         }
-    }
-
-    #[inline]
-    fn next_in_turn(&mut self, ports: PortSet, tolerance: u8) -> usize {
-        let count = |port: usize| self.seen.0[port];
-        let limit = count(least_loaded(&self.seen, ports)).saturating_add(tolerance);
-        let open = ports.iter().filter(|&port| count(port) <= limit);
-        let open = open.fold(0u32, |set, port| set | 1 << port);
-        let last = &mut self.turns[usize::from(ports.0) % TURNS];
-        let later = open & !1 << *last;
-        *last = if later == 0 { open } else { later }.trailing_zeros() as u8;
-        usize::from(*last) % PORTS
     }
 
     #[inline(never)]
