@@ -8,6 +8,7 @@ mod curves;
 mod example;
 mod kernel;
 mod measure;
+mod model;
 mod output;
 mod predict;
 mod real_sources;

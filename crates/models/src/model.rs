@@ -69,8 +69,11 @@ impl Model {
         if !(1..=PortSet::CAPACITY).contains(&ports.len()) {
             return Err(Fault::new("ports", "a core has from 1 to 16 ports"));
         }
+        let is_built_in = names::find(&name).is_some_and(|model| model.text == texts[0]);
         let core = match pipeline.as_str() {
-            "out-of-order" => Core::OutOfOrder(Box::new(x86::OutOfOrder::read(table, &ports)?)),
+            "out-of-order" => {
+                Core::OutOfOrder(Box::new(x86::OutOfOrder::read(table, &ports, is_built_in)?))
+            }
             "in-order" => Core::InOrder(Box::new(InOrder::read(table, &ports)?)),
             other => {
                 return Err(Fault::new(

@@ -1,6 +1,6 @@
 //! Instruction families: a list of mnemonics, and rows that time their forms.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use iced_x86::{EncodingKind, Mnemonic};
 use serde::Deserialize;
@@ -114,6 +114,29 @@ impl Families {
             });
         }
         Ok(Self { all, by_mnemonic })
+    }
+
+    /// Refuses a word none of whose mnemonics exists. Braces may make some that do not.
+    pub fn check_spelling(texts: &toml::Table) -> Result<(), Fault> {
+        let known: HashSet<String> = Mnemonic::values().map(mnemonic_name).collect();
+        let lists = ["family", "decoding"]
+            .into_iter()
+            .filter_map(|key| texts.get(key)?.as_array());
+        let instructions = lists
+            .flatten()
+            .filter_map(|family| family.get("instructions")?.as_str());
+        let exists = |name: &String| known.contains(name) || known.contains(&format!("v{name}"));
+        let is_unknown = |word: &&str| expand(word).is_ok_and(|names| !names.iter().any(exists));
+        match instructions
+            .flat_map(str::split_whitespace)
+            .find(is_unknown)
+        {
+            Some(word) => Err(Fault::new(
+                word,
+                format!("there is no instruction `{word}`"),
+            )),
+            None => Ok(()),
+        }
     }
 
     /// The first matching row of the last family that has one. A legacy name covers its VEX twin.

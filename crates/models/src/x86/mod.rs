@@ -73,7 +73,15 @@ struct Text {
 }
 
 impl OutOfOrder {
-    pub(crate) fn read(table: toml::Table, ports: &[String]) -> Result<Self, Fault> {
+    /// Spelling is checked only in users' files, because listing all mnemonics takes a while.
+    pub(crate) fn read(
+        table: toml::Table,
+        ports: &[String],
+        is_built_in: bool,
+    ) -> Result<Self, Fault> {
+        if !is_built_in {
+            Families::check_spelling(&table)?;
+        }
         let text: Text = table.try_into()?;
         let names = PortNames {
             ports,

@@ -1,0 +1,153 @@
+//! Each mechanism, on a block where it decides the result.
+
+use super::{looped, unrolled};
+
+/// `imul %rbx, %rax`
+const MULTIPLY: &str = "480fafc3";
+const LONG_NOP: &str = "0f1f840000000000";
+
+#[test]
+fn the_predecoder_reads_sixteen_bytes_and_stalls_on_a_length_changing_prefix() {
+    assert_eq!(unrolled("skylake", &LONG_NOP.repeat(4)), 2.0);
+    // add $0x1234, %ax; dec %r15: published as 3.44 unrolled and 1 as a loop.
+    assert!((unrolled("skylake", "66053412 49ffcf") - 3.44).abs() < 0.1);
+    assert_eq!(looped("skylake", "66053412"), 1.0);
+}
+
+#[test]
+fn some_one_uop_instructions_need_the_first_decoder() {
+    // vpaddq and vpaddd, which have the same ports.
+    assert_eq!(unrolled("haswell", "c5f1d4c2"), 1.0);
+    assert_eq!(unrolled("haswell", "c5f1fec2"), 0.5);
+}
+
+#[test]
+fn a_loop_beyond_the_uop_cache_pays_for_decoding() {
+    let per_nop = |count: usize| looped("skylake", &LONG_NOP.repeat(count)) / count as f64;
+    assert!(per_nop(600) < 0.26);
+    assert!(per_nop(1200) > 0.49);
+}
+
+#[test]
+fn one_crowded_window_sends_the_rest_of_the_iteration_through_the_decoders() {
+    let (crowded, rest) = ("90".repeat(32), LONG_NOP.repeat(100));
+    let late = looped("haswell", &format!("{rest}{crowded}"));
+    assert!(looped("haswell", &format!("{crowded}{rest}")) > late + 20.0);
+    // A branch that is not taken leads back into the cache.
+    assert!(looped("haswell", &format!("{crowded} 7400 {rest}")) < late + 5.0);
+}
+
+#[test]
+fn the_loop_buffer_closes_an_issue_group_after_its_last_copy() {
+    assert_eq!(looped("ivybridge", &"6690".repeat(8)), 3.0);
+    // Three copies of nine µops issue in seven cycles.
+    assert_eq!(looped("haswell", &"6690".repeat(8)), 7.0 / 3.0);
+}
+
+#[test]
+fn an_index_splits_a_fused_load_except_in_two_operand_forms_from_haswell_on() {
+    let cycles = |cpu, load: &str| looped(cpu, &format!("{load} 6690 6690 6690").repeat(16));
+    // add (%rsi), %rax and add (%rsi,%rdi), %rax
+    assert!(cycles("ivybridge", "4803043e") >= cycles("ivybridge", "480306") + 3.5);
+    assert!(cycles("haswell", "4803043e") <= cycles("haswell", "480306") + 0.5);
+}
+
+#[test]
+fn a_move_onto_its_own_register_is_not_eliminated() {
+    assert_eq!(looped("haswell", &format!("{MULTIPLY} 89c0")), 4.0);
+    assert_eq!(looped("haswell", &format!("{MULTIPLY} 89c1 89c8")), 3.0);
+}
+
+#[test]
+fn explicit_use_of_the_stack_pointer_after_a_pop_inserts_a_uop() {
+    // pop %rax; lea 8(%rsp), %rcx; nop; nop
+    let block = "58 488d4c2408 6690 6690";
+    assert_eq!(
+        unrolled("haswell renamer.synchronises_stack = false", block),
+        1.0
+    );
+    assert!(unrolled("haswell", block) >= 1.25);
+}
+
+#[test]
+fn a_byte_write_breaks_the_chain_only_where_it_is_renamed_apart() {
+    // mov %cl, %al; movzbl %al, %edx; imul %rbx, %rdx; mov %dl, %al
+    let body = "88c8 0fb6d0 480fafd3 88d0";
+    assert_eq!(looped("haswell", body), 6.0);
+    assert!(looped("sandybridge", body) < 3.0);
+}
+
+#[test]
+fn a_pointer_straight_from_a_load_is_a_cycle_faster() {
+    assert_eq!(looped("haswell", "488b00"), 4.0);
+    assert_eq!(looped("haswell", "488b8000080000"), 5.0);
+}
+
+#[test]
+fn a_load_waits_for_a_store_that_it_provably_reads() {
+    // mov (%rdi), %rax; imul; lea 8(%rdi), %rsi; mov %rax, OFFSET(%rsi)
+    let through = |offset: &str| {
+        looped(
+            "haswell",
+            &format!("488b07 {MULTIPLY} 488d7708 488946{offset}"),
+        )
+    };
+    assert_eq!(through("f8"), 8.0);
+    assert_eq!(through("fc"), 19.0, "half of the load is outside the store");
+    assert!(through("00") < 2.0);
+}
+
+#[test]
+fn wide_accesses_take_two_cycles_before_haswell() {
+    // vmovaps (%rsi), %ymm0 twice, and vmovaps %ymm1, (%rdi)
+    assert_eq!(looped("sandybridge", "c5fc2806 c5fc2806 c5fc290f"), 2.0);
+    assert_eq!(looped("haswell", "c5fc290f"), 1.0);
+}
+
+#[test]
+fn loads_from_one_bank_collide_before_haswell() {
+    // mov (%rsi), %rax; mov OFFSET(%rsi), %rcx
+    assert_eq!(unrolled("ivybridge", "488b06 488b4e40"), 2.0);
+    assert_eq!(unrolled("ivybridge", "488b06 488b4e48"), 1.0);
+    assert_eq!(unrolled("haswell", "488b06 488b4e40"), 1.0);
+}
+
+#[test]
+fn a_round_trip_between_vector_domains_adds_two_cycles() {
+    // vaddpd and vpaddd on xmm0
+    assert_eq!(looped("haswell", "c5f958c1 c5f9fec1"), 6.0);
+}
+
+#[test]
+fn results_of_different_latency_compete_for_a_ports_bus() {
+    // Four vpmuludq and a vpsrlq, all independent and on port 0, in an order that collides.
+    let body = "c5f1f4c2 c5f1f4da c5f1f4e2 c5f1f4ea c5c973d101".repeat(4);
+    assert_eq!(
+        looped("haswell back_end.write_back_conflicts = false", &body),
+        20.0
+    );
+    assert!(looped("haswell", &body) > 20.0);
+}
+
+#[test]
+fn the_divider_is_held_while_its_port_goes_on() {
+    // vdivsd, then with three vpmuludq on the same port
+    assert_eq!(looped("haswell", "c5f35ec2"), 14.0);
+    assert_eq!(
+        looped("haswell", "c5f35ec2 c5f1f4da c5f1f4e2 c5f1f4ea"),
+        14.0
+    );
+}
+
+#[test]
+fn full_load_and_store_buffers_stop_issue() {
+    // A division that the accesses behind it cannot retire past.
+    for (buffer, access) in [("load", "488b06"), ("store", "488907")] {
+        let body = format!("c5f35ec2 {}", access.repeat(8));
+        let small = format!("haswell memory.{buffer}_buffer = 4");
+        assert!(
+            looped(&small, &body) > looped("haswell", &body) + 4.0,
+            "{buffer}"
+        );
+    }
+}
