@@ -18,7 +18,7 @@ use crate::Location;
 const ERRATIC: i32 = (1 << 20) + 64;
 
 /// The location of each instruction's store, or else of its load.
-pub fn locations(instructions: &[Instruction], _is_loop: bool) -> Vec<Location> {
+pub fn locations(instructions: &[Instruction]) -> Vec<Location> {
     let effects: Vec<Effects> = instructions.iter().map(Instruction::effects).collect();
     if effects.iter().all(|each| each.memory.is_empty()) {
         return vec![Location::default(); instructions.len()];

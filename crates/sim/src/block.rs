@@ -33,7 +33,7 @@ impl Block {
         let mut virtuals = Virtuals::Own(Default::default());
         let mut forms = Vec::with_capacity(instructions.len());
         let mut placed = Vec::with_capacity(instructions.len());
-        let located = instructions.iter().zip(locations(instructions, is_loop));
+        let located = instructions.iter().zip(locations(instructions));
         for (index, (instruction, location)) in located.enumerate() {
             let here = |cause| Error { index, cause };
             forms.push(Form::with_virtuals(model, instruction, &mut virtuals).map_err(here)?);

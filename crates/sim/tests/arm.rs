@@ -188,7 +188,7 @@ fn placed_forms_take_as_long_as_the_instructions_that_they_stand_for() {
         "vmull.s32 q3, d5, d9; vsra.s64 q4, q3, #25; add r4, r5, #8; vst1.32 {q4}, [r4:128]; bne top",
     );
     let (mut forms, mut placed) = (Vec::new(), Vec::new());
-    for (instruction, location) in block.iter().zip(locations(&block, true)) {
+    for (instruction, location) in block.iter().zip(locations(&block)) {
         let (mut general, mut registers, mut count) = (instruction.clone(), [0; 6], 0);
         general.map_registers(|_, register| {
             let first = arm::doublewords(register)

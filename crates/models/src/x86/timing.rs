@@ -91,7 +91,14 @@ impl OutOfOrder {
                 cpu,
             });
         }
-        let effects = instruction.effects();
+        let mut effects = instruction.effects();
+        // A masked store keeps the bytes that it does not write without loading them.
+        if is_masked_move(opcode.code.mnemonic()) {
+            effects
+                .memory
+                .iter_mut()
+                .for_each(|used| used.reads &= !used.writes);
+        }
         let shape = Shape {
             opcode,
             operands: &instruction.operands,
@@ -228,6 +235,11 @@ impl OutOfOrder {
                 .unwrap_or(0),
         )
     }
+}
+
+fn is_masked_move(mnemonic: Mnemonic) -> bool {
+    use Mnemonic::{Vmaskmovpd, Vmaskmovps, Vpmaskmovd, Vpmaskmovq};
+    matches!(mnemonic, Vmaskmovps | Vmaskmovpd | Vpmaskmovd | Vpmaskmovq)
 }
 
 fn hinders_fusion(shape: &Shape) -> bool {

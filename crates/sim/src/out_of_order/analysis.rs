@@ -274,11 +274,11 @@ fn occupancy(
     let mut recorder = Recorder::default();
     let mut run = |iterations: usize| {
         (0..iterations).for_each(|_| pipeline.iterate(block.code(), &mut recorder));
-        pipeline.back_end.cycle()
+        pipeline.back_end.last_retirement()
     };
     let first = run(in_flight);
     let end = run((FEWEST_CYCLES / cycles).ceil().clamp(1.0, 128.0) as usize);
-    run(1);
+    run(in_flight);
     let mut rows = vec![vec![None; ports]; (end - first) as usize];
     for event in &recorder.events {
         for start in event

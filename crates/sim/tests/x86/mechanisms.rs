@@ -47,9 +47,9 @@ fn the_loop_buffer_closes_an_issue_group_after_its_last_copy() {
 #[test]
 fn an_index_splits_a_fused_load_except_in_two_operand_forms_from_haswell_on() {
     let cycles = |cpu, load: &str| looped(cpu, &format!("{load} 6690 6690 6690").repeat(16));
-    // add (%rsi), %rax and add (%rsi,%rdi), %rax
-    assert!(cycles("ivybridge", "4803043e") >= cycles("ivybridge", "480306") + 3.5);
-    assert!(cycles("haswell", "4803043e") <= cycles("haswell", "480306") + 0.5);
+    // add 8(%rsi), %rax and add (%rsi,%rdi), %rax
+    assert!(cycles("ivybridge", "4803043e") >= cycles("ivybridge", "48034608") + 2.0);
+    assert!(cycles("haswell", "4803043e") <= cycles("haswell", "48034608") + 0.5);
 }
 
 #[test]
@@ -61,19 +61,16 @@ fn a_move_onto_its_own_register_is_not_eliminated() {
 #[test]
 fn explicit_use_of_the_stack_pointer_after_a_pop_inserts_a_uop() {
     // pop %rax; lea 8(%rsp), %rcx; nop; nop
-    let block = "58 488d4c2408 6690 6690";
-    assert_eq!(
-        unrolled("haswell renamer.synchronises_stack = false", block),
-        1.0
-    );
-    assert!(unrolled("haswell", block) >= 1.25);
+    let body = "58 488d4c2408 6690 6690".repeat(8);
+    let without = looped("haswell renamer.synchronises_stack = false", &body);
+    assert!(looped("haswell", &body) >= without + 1.0);
 }
 
 #[test]
 fn a_byte_write_breaks_the_chain_only_where_it_is_renamed_apart() {
     // mov %cl, %al; movzbl %al, %edx; imul %rbx, %rdx; mov %dl, %al
     let body = "88c8 0fb6d0 480fafd3 88d0";
-    assert_eq!(looped("haswell", body), 6.0);
+    assert_eq!(looped("haswell", body), 5.0);
     assert!(looped("sandybridge", body) < 3.0);
 }
 

@@ -324,13 +324,14 @@ fn operation(
     }
     // Where the table cannot see some ports, the base says what runs there.
     match old {
+        _ if !judge.counts_slots() => {}
         Some(old) => uops.extend(
             old.uops
                 .iter()
                 .map(|uop| uop.ports)
                 .filter(|ports| ports.0 & judge.observed.0 == 0),
         ),
-        None if uops.is_empty() && judge.counts_slots() => uops.push(wiring.alu),
+        None if uops.is_empty() => uops.push(wiring.alu),
         None => {}
     }
     Some(uops)
