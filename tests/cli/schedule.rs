@@ -59,7 +59,7 @@ fn function(body: &str) -> String {
     )
 }
 
-/// Chains of multiplications, one after another, each longer than the scheduler is deep.
+/// Chains of multiplications, one after another, too long for the core to overlap them all.
 fn serial_chains() -> String {
     let chain = |lane: usize| format!("\tvmulpd %ymm15, %ymm{lane}, %ymm{lane}\n").repeat(40);
     function(&(0..4).map(chain).collect::<String>()).replace(
@@ -124,11 +124,9 @@ fn rings_neon_ladder_gets_faster() {
 #[test]
 fn independent_chains_are_interleaved() {
     let (report, _) = Workspace::with(&serial_chains()).schedule("--cpu sandybridge --steps 400");
-    assert!(
-        report["cycles_before"].as_f64().unwrap() > 300.0,
-        "{report}"
-    );
-    assert!(report["cycles_after"].as_f64().unwrap() < 210.0, "{report}");
+    // One chain of 40 five-cycle multiplications is all that is left.
+    assert_eq!(report["cycles_after"], 200.0);
+    assert!(gain(&report) < 0.9, "{report}");
 }
 
 #[test]
@@ -177,13 +175,13 @@ fn work_moves_to_the_ports_that_are_idle() {
 
 #[test]
 fn constants_are_hoisted_into_idle_registers() {
-    let loads: String = (0..8).map(|lane| format!("\tvpand {}(%rdi), %ymm0, %ymm2\n\tvpor {}(%rdi), %ymm2, %ymm2\n\tvpaddq %ymm2, %ymm1, %ymm1\n", 64 * lane, 64 * lane + 32)).collect();
-    let source = function(&loads.replace("ymm", "xmm").replace(
-        "vpaddq %xmm2, %xmm1, %xmm1",
-        "vmovdqu %xmm2, %xmm3\n\tvpsubq %xmm3, %xmm1, %xmm1",
-    ));
-    let (report, text) = Workspace::with(&source.replace("(%rdi)", "(%rdi)"))
-        .schedule("--cpu sandybridge --steps 6000");
+    let masked = |lane: usize| {
+        let (first, second) = (32 * lane, 32 * lane + 16);
+        format!("\tvpand {first}(%rdi), %xmm0, %xmm2\n\tvpor {second}(%rdi), %xmm2, %xmm2\n")
+            + "\tvmovdqu %xmm2, %xmm3\n\tvpsubq %xmm3, %xmm1, %xmm1\n"
+    };
+    let source = function(&(0..8).map(masked).collect::<String>());
+    let (report, text) = Workspace::with(&source).schedule("--cpu sandybridge --steps 6000");
     assert!(gain(&report) < 1.0, "{report}");
     assert!(
         text.split_once("loop:").unwrap().0.contains("(%rdi)"),
@@ -334,7 +332,7 @@ fn a_kernel_with_more_values_than_registers_is_spilled_and_runs() {
     let each = |line: &dyn Fn(usize) -> String| (0..VALUES).map(line).collect::<String>();
     let source = format!(
         "\t.kernel 1, x86-64\n{}powers:\n{}again:\n{}\tdec %rsi\n\tjnz again\n{}",
-        each(&|n| format!("\t.virtual r64 v{n}\n")),
+        each(&|n| format!("\t.virtual gp64 v{n}\n")),
         each(&|n| format!("\tmov {}(%rdi), %v{n}\n", 8 * n)),
         each(&|n| format!("\timul %v{}, %v{n}\n\tadd ${n}, %v{n}\n", (n + 7) % VALUES)),
         each(&|n| format!("\tmov %v{n}, {}(%rdi)\n", 8 * n)),

@@ -11,10 +11,13 @@ use crate::error::Result;
 use crate::prediction::Extras;
 use crate::search::Fastest;
 
+/// A region, and the function that it lies in.
+pub type Located = (Arc<Function>, Region);
+
 pub struct Candidate {
     pub text: Vec<u8>,
     /// What became of each of the input's regions.
-    pub regions: Vec<(Arc<Function>, Region)>,
+    pub regions: Vec<Located>,
 }
 
 impl Job<'_> {
@@ -61,7 +64,7 @@ impl Job<'_> {
     }
 
     /// The predicted cycles of one of a candidate's regions.
-    pub fn cycles(&self, (function, region): &(Arc<Function>, Region)) -> Result<f64> {
+    pub fn cycles(&self, (function, region): &Located) -> Result<f64> {
         Ok(self
             .predictor(Extras::default())
             .predict(function, region)?
@@ -70,7 +73,7 @@ impl Job<'_> {
 
     pub fn report(&self, chosen: Candidate) -> Result<Outcomes> {
         let predictor = self.predictor(self.args.extras());
-        let compare = |(before, after): (&(Arc<Function>, Region), &(Arc<Function>, Region))| {
+        let compare = |(before, after): (&Located, &Located)| {
             Ok(Schedule::between(
                 predictor.predict(&before.0, &before.1)?,
                 predictor.predict(&after.0, &after.1)?,

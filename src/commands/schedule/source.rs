@@ -1,13 +1,11 @@
 //! Searching each region of a source file, and putting the winners back into it.
 
-use std::sync::Arc;
-
 use portwise_asm::{Replacement, Stretch};
-use portwise_isa::{Function, Region, Register};
+use portwise_isa::Register;
 use portwise_reports::MeasuredChange;
 use portwise_scheduler::{Budget, Constraints, Schedule};
 
-use super::candidate::{Candidate, measured_change};
+use super::candidate::{Candidate, Located, measured_change};
 use super::{DEFAULT_TIME, Job, Outcomes};
 use crate::error::{Error, Result};
 use crate::search::{self, race, scheduler_error};
@@ -19,7 +17,7 @@ struct Contest {
     /// Best first.
     finalists: Vec<Schedule>,
     /// The ranks of the finalists that were verified, and their assembled code.
-    accepted: Vec<(usize, (Arc<Function>, Region))>,
+    accepted: Vec<(usize, Located)>,
     refusal: Option<String>,
     measured: Option<MeasuredChange>,
 }

@@ -53,7 +53,9 @@ pub fn constraints(instruction: &Instruction) -> Vec<Constraint> {
             Operand::Lane(..) if !matches!(opcode.mnemonic, Vmov | Vdup) => {
                 found.push(Constraint::Below(slot, opcode.bits() / 2));
             }
-            Operand::List(registers, _) => add_list(&mut found, position, registers),
+            Operand::List(registers, _) => {
+                add_list(&mut found, opcode.mnemonic, position, registers)
+            }
             Operand::Memory(address) if address.mode.write_back != WriteBack::None => {
                 let data = core_data_slots(operands);
                 found.extend(data.map(|slot| Constraint::Differ(Slot::Base(position), slot)));
@@ -99,9 +101,13 @@ fn is_single(register: Register) -> bool {
     register.class == RegisterClass::Vector && register.bytes == 4
 }
 
-fn add_list(found: &mut Vec<Constraint>, position: u8, registers: &[Register]) {
+fn add_list(found: &mut Vec<Constraint>, mnemonic: Mnemonic, position: u8, registers: &[Register]) {
     let spacing = || name_number(*registers.get(1)?)?.checked_sub(name_number(registers[0])?);
-    let spacing = spacing().filter(|spacing| *spacing == 2).unwrap_or(1);
+    use Mnemonic::{Vld2, Vld3, Vld4, Vst2, Vst3, Vst4};
+    let may_skip = matches!(mnemonic, Vld2 | Vld3 | Vld4 | Vst2 | Vst3 | Vst4);
+    let spacing = spacing()
+        .filter(|spacing| may_skip && *spacing == 2)
+        .unwrap_or(1);
     for (element, register) in (0..).zip(registers) {
         let slot = Slot::Element(position, element);
         if is_single(*register) {
