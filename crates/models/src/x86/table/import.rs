@@ -12,7 +12,7 @@ use crate::file::VERSION;
 use crate::ports::{MOST_UOPS, spell_uops};
 use crate::x86::family::{self, mnemonic_name};
 use crate::x86::{Domain, Place, Timing, extensions};
-use crate::{Model, PortSet};
+use crate::{Model, PortSet, Uop};
 
 /// The text of a model called `name`. `base` is the name or path of the model whose pipeline it has.
 pub fn import(table: &Table, name: &str, base: &str) -> Result<String, TableError> {
@@ -260,11 +260,24 @@ fn row(
             spell_uops(&others, model.ports())
         );
     }
+    // Where the base agrees with the table its µops say more, such as how long they hold a unit.
+    if let Some(old) =
+        old.filter(|old| !old.uops.is_empty() && judge.back_end(entry, sample, old).is_empty())
+    {
+        let term = |uop: &Uop| match (uop.ports.spelling(model.ports()), uop.busy) {
+            (ports, 0) => ports,
+            (ports, busy) => format!("{ports}:{busy}"),
+        };
+        words[0] = old.uops.iter().map(term).collect::<Vec<_>>().join("+");
+    }
     if old.is_some_and(|old| old.is_move) && latencies.iter().all(|&(.., cycles)| cycles == 0) {
         let kept: Vec<PortSet> = old?.uops.iter().map(|uop| uop.ports).collect();
         return Some(spell_uops(&kept, model.ports()) + " move");
     }
     words.extend(latency_words(judge, entry, sample, old, &latencies));
+    if has_full_address(judge, entry, sample) {
+        words.push("full_address".to_owned());
+    }
     words.extend(slots.map(|slots| format!("slots={}", slots.max(1))));
     words.extend(
         entry
@@ -287,6 +300,21 @@ fn row(
     Some(words.join(" "))
 }
 
+/// Whether the form is a store that was not seen on the ports that take only simple addresses.
+fn has_full_address(judge: &Judge, entry: &Entry, sample: &Sample) -> bool {
+    let simple = judge.core.wiring.store_address;
+    simple != judge.core.wiring.indexed_store_address
+        && sample
+            .instruction
+            .effects()
+            .memory
+            .iter()
+            .any(|each| each.writes)
+        && judge
+            .measured_ports(entry)
+            .is_some_and(|measured| !measured.contains(&simple))
+}
+
 /// The measured µops without those that the memory operands imply.
 fn operation(
     judge: &Judge,
@@ -306,7 +334,7 @@ fn operation(
         .flatten()
         .any(|each| each.class != RegisterClass::General);
     let mut implied = Vec::new();
-    if accesses.iter().any(|each| each.reads) {
+    if accesses.iter().any(|each| each.reads) && old.is_none_or(|old| old.load.is_some()) {
         implied.push(wiring.load[usize::from(is_vector)].ports);
     }
     if accesses.iter().any(|each| each.writes) {
