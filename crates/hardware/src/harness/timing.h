@@ -8,6 +8,7 @@
 /* An item's turn lasts for this many quiet samples, some milliseconds in all. Firmware throttles a
    sudden rise in vector work for up to a millisecond, so shorter turns would time the throttle. */
 #define TURN 32
+#define TURN_NANOSECONDS UINT64_C(3000000)
 /* The cycles that one trip of portwise_chain takes on every core. */
 #define CHAIN_CYCLES 192
 /* Waiting for a quiet core may add this many times the time that was asked for. */
@@ -174,7 +175,8 @@ static void time_in_turn(runner *run) {
     for (size_t item = 0; item < portwise_count; item++)
         printf("@repeats %lu\n", repeats[item] = find_repeats(run, item, step));
     uint64_t deadline = nanoseconds() + portwise_nanoseconds;
-    uint64_t give_up = deadline + PATIENCE * portwise_nanoseconds;
+    uint64_t needed = portwise_count * FEWEST_ROUNDS * TURN_NANOSECONDS;
+    uint64_t give_up = deadline + PATIENCE * (needed > portwise_nanoseconds ? needed : portwise_nanoseconds);
     for (int round = 0; round < FEWEST_ROUNDS || nanoseconds() < deadline; round++) {
         unsigned long limit = quiet_limit();
         for (size_t item = 0; item < portwise_count; item++) take_turn(run, item, repeats[item], give_up);
