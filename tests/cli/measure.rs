@@ -118,3 +118,39 @@ fn calibrate_sets_a_family_beside_its_model() {
         assert_is_six(&(2.0 * latency[figure].as_f64().unwrap()).into());
     }
 }
+
+/// Each figure was measured on Zen 3, on a loop where one mechanism decides it.
+#[test]
+fn the_zen_3_model_has_what_was_measured() {
+    for (body, measured) in [
+        // Stores reach the cache a line at a time.
+        ("mov %rax, (%rdi); mov %rax, 8(%rdi)", 1.0),
+        ("mov %rax, (%rdi); mov %rax, 64(%rdi)", 2.0),
+        // A renamed load takes a turn on the stores' ports.
+        (
+            "mov %rax, (%rsp); mov %rax, 8(%rsp); mov (%rsp), %rbx; mov 8(%rsp), %rcx",
+            2.0,
+        ),
+        // A lane permute is floating-point work, and `blendps` is not.
+        (
+            "vperm2i128 $1, %ymm0, %ymm0, %ymm0; vpaddq %ymm1, %ymm0, %ymm0",
+            6.5,
+        ),
+        (
+            "vblendps $1, %ymm1, %ymm0, %ymm0; vpaddq %ymm1, %ymm0, %ymm0",
+            2.0,
+        ),
+        // Independent work shares the pipes evenly.
+        ("vpmuludq %ymm1, %ymm2, %ymm3; vpsrlq $1, %ymm1, %ymm4", 0.5),
+    ] {
+        const COPIES: f64 = 24.0;
+        let source = format!("top:\n.rept {COPIES}\n{body}\n.endr\ndec %r15\njnz top\n");
+        let run = Run::of(
+            command()
+                .args(["predict", "-", "--cpu=znver3", "--json"])
+                .write_stdin(source),
+        );
+        let cycles = run.exits(0).region()["cycles"].as_f64().unwrap() / COPIES;
+        assert!((cycles / measured - 1.0).abs() < 0.1, "{body}: {cycles}");
+    }
+}
