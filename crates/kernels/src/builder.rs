@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use portwise_isa::{
-    Address, Architecture, Constant, Instruction, Program, Register, RegisterClass, RegisterId,
-    Symbol, Target,
+    Address, Architecture, Constant, Instruction, Operand, Program, Register, RegisterClass,
+    RegisterId, Symbol, Target,
 };
 
 /// The label of a ladder's loop.
@@ -122,6 +122,32 @@ impl Builder {
             });
             has_started |= names_value;
         }
+    }
+
+    /// How many instructions the current part has.
+    pub(crate) fn position(&mut self) -> usize {
+        self.instructions().len()
+    }
+
+    /// Moves the x86 instructions from `start` on up to the last that writes one of their registers
+    /// or names one of their addresses. Addresses that differ must not overlap.
+    pub(crate) fn hoist(&mut self, start: usize) {
+        let instructions = self.instructions();
+        let (earlier, moved) = instructions.split_at(start);
+        let operands = || moved.iter().flat_map(|each| &each.operands);
+        let addresses: Vec<_> = operands().filter_map(Operand::address).collect();
+        let bases = addresses.iter().filter_map(|address| address.base);
+        let registers = operands().filter_map(Operand::register).chain(bases);
+        let registers: Vec<_> = registers.collect();
+        let is_needed = |each: &Instruction| {
+            let written = each.operands.first().and_then(Operand::register);
+            let mut named = each.operands.iter().filter_map(Operand::address);
+            written.is_some_and(|written| registers.iter().any(|each| each.same_whole(written)))
+                || named.any(|address| address.base.is_some() && addresses.contains(&address))
+        };
+        let last = earlier.iter().rposition(is_needed);
+        let count = moved.len();
+        instructions[last.map_or(0, |last| last + 1)..].rotate_right(count);
     }
 
     fn instructions(&mut self) -> &mut Vec<Instruction> {

@@ -18,12 +18,7 @@ const LOOPS_ONLY: &str = "ours is the loops times their counts, without the inve
 /// The AVX2 paper's Table 1, on Haswell and on Skylake.
 const TABLE: [(&str, Operation, [u32; 2], Option<&str>); 7] = [
     ("addition", FourWaySum, [11, 11], None),
-    (
-        "subtraction",
-        FourWayDifference,
-        [14, 12],
-        Some("our differences are signed, so no multiple of the prime is added"),
-    ),
+    ("subtraction", FourWayDifference, [14, 12], None),
     ("multiplication", FourWayProduct, [122, 88], None),
     ("squaring", FourWaySquare, [87, 65], None),
     ("point addition", FourWayPointAddition, [965, 705], None),

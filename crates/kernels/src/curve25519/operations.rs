@@ -2,7 +2,7 @@
 
 use portwise_isa::Program;
 
-use super::ed25519::lanewise::{add, double, look_up};
+use super::ed25519::lanewise::{add, as_entry, double, look_up};
 use super::{COUNTER, FOUR_WAY, ONE_WAY, TWO_WAY, builder};
 use crate::builder::Builder;
 use crate::field::{Array, Field, Lanes, Value, Words};
@@ -60,7 +60,8 @@ impl Operation {
             Self::FourWayLookUp => look_up(field).into(),
             Self::FourWayPointDoubling => return double(field, state),
             Self::FourWayPointAddition => {
-                return add(field, state, &operands.map(|value| value.signed_if(true)));
+                let entry = as_entry(field, operands);
+                return add(field, state, &entry);
             }
             _ => vec![field.multiply(left, right)],
         };

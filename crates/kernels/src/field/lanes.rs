@@ -1,7 +1,8 @@
 //! One field element in each 64-bit lane, multiplied by `vpmuludq` or `vpmuldq`.
 //!
-//! Only the low half of an uncarried limb counts. Differences stay signed, which keeps them as
-//! small as their operands; a product that may be negative gets a multiple of the prime added.
+//! Only the low half of an uncarried limb counts. Where factors are wrapped, differences stay
+//! signed, which keeps them as small as their operands; a product that may be negative gets a
+//! multiple of the prime added. Elsewhere that multiple pads each difference, and nothing is signed.
 
 use portwise_isa::x86::Mnemonic::{self, *};
 use portwise_isa::{Address, Operand, Register};
@@ -26,6 +27,31 @@ struct Product<'a> {
     terms: fn(Radix, usize) -> Vec<[Multiple; 2]>,
     /// For each column, the sum of the terms that have yet to be multiplied by the excess.
     upper: Vec<Option<Register>>,
+    /// For each column of the double-length product, what [`Lanes::surplus`] found.
+    surplus: Vec<Option<Vec<[Register; 2]>>>,
+}
+
+impl Product<'_> {
+    /// The terms of a column of the double-length product, in groups whose sums fit a lane.
+    fn groups(&self, radix: Radix, column: usize) -> Vec<Vec<[Multiple; 2]>> {
+        let span = self.values[0].span * self.values[1].span;
+        let room = (1 << (u64::BITS - 2 * radix.size(0))) - 1;
+        let (mut groups, mut used) = (vec![Vec::new()], 0);
+        for [left, mut right] in (self.terms)(radix, column % radix.limbs) {
+            if std::mem::take(&mut right.is_wrapped) != (column >= radix.limbs) {
+                continue;
+            }
+            let size = span << (u32::from(left.is_doubled) + u32::from(right.is_doubled));
+            if used + size > room {
+                groups.push(Vec::new());
+                used = 0;
+            }
+            used += size;
+            let last = groups.len() - 1;
+            groups[last].push([left, right]);
+        }
+        groups
+    }
 }
 
 impl<'a> Lanes<'a> {
@@ -55,7 +81,18 @@ impl<'a> Lanes<'a> {
 
     fn limbwise(&mut self, mnemonic: Mnemonic, left: &Value, right: &Value) -> Value {
         let pairs = left.limbs.iter().zip(&right.limbs);
-        Value::new(pairs.map(|(left, right)| self.op(mnemonic, left, right)))
+        Value::new(pairs.map(|(left, right)| self.early(|field| field.op(mnemonic, left, right))))
+    }
+
+    /// Emits a limb's instructions as soon as their operands are made, and so still in registers.
+    /// Where the decoders set the pace, a spill costs as much as a product and its addition.
+    fn early<T>(&mut self, emit: impl FnOnce(&mut Self) -> T) -> T {
+        let start = self.code.position();
+        let result = emit(self);
+        if self.is_unsigned() {
+            self.code.hoist(start);
+        }
+        result
     }
 
     /// The columns of a product, with no carries.
@@ -70,11 +107,11 @@ impl<'a> Lanes<'a> {
         terms: fn(Radix, usize) -> Vec<[Multiple; 2]>,
     ) -> Product<'v> {
         self.is_signed = values.iter().any(|value| value.is_signed);
-        let upper = vec![None; self.radix.limbs];
         Product {
             values,
             terms,
-            upper,
+            upper: vec![None; self.radix.limbs],
+            surplus: vec![None; 2 * self.radix.limbs],
         }
     }
 
@@ -82,6 +119,18 @@ impl<'a> Lanes<'a> {
     /// If not, the terms that wrap are summed first and multiplied by it afterwards.
     fn wraps_factors(&self) -> bool {
         u64::from(self.radix.prime.excess) << (self.radix.size(0) + 1) < 1 << FACTOR_BITS
+    }
+
+    /// Whether differences are padded rather than signed. Loops with such wide limbs outgrow the
+    /// µop cache, and before Skylake `vpmuldq` has to be decoded alone.
+    pub(crate) fn is_unsigned(&self) -> bool {
+        !self.wraps_factors()
+    }
+
+    /// One limb of `times` the prime, plus `addend`.
+    pub(crate) fn pad(&mut self, index: usize, times: u32, addend: i32) -> Operand {
+        let pad = self.radix.limb_of_prime(index) * u64::from(times);
+        self.splat("pad", pad.wrapping_add_signed(addend.into()))
     }
 
     fn sum_of_terms(&mut self, product: &Product, terms: &[[Multiple; 2]]) -> Register {
@@ -93,17 +142,16 @@ impl<'a> Lanes<'a> {
     }
 
     fn column(&mut self, product: &mut Product, index: usize) -> Register {
-        let mut terms = (product.terms)(self.radix, index);
         if self.wraps_factors() {
+            let terms = (product.terms)(self.radix, index);
             let sum = self.sum_of_terms(product, &terms);
             return self.biased(sum, index);
         }
-        terms.retain(|[_, right]| !right.is_wrapped);
-        let mut sum = self.sum_of_terms(product, &terms);
+        let mut sum = self.long_column(product, index);
         // Each half of an upper column is a factor of its own, so no chain of carries is needed.
         if index > 0 {
             let upper = self.upper_column(product, index - 1);
-            let high = self.high_half_times_excess(upper, index - 1, self.multiplier());
+            let high = self.high_half_times_excess(upper, index - 1);
             sum = self.code.op(Vpaddq, sum, high);
         }
         if index + 1 < self.radix.limbs {
@@ -111,17 +159,43 @@ impl<'a> Lanes<'a> {
             let low = self.times_excess(upper, 0, Vpmuludq);
             sum = self.code.op(Vpaddq, sum, low);
         }
-        self.biased(sum, index)
+        sum
     }
 
     fn upper_column(&mut self, product: &mut Product, index: usize) -> Register {
         if let Some(known) = product.upper[index] {
             return known;
         }
-        let mut terms = (product.terms)(self.radix, index);
-        terms.retain_mut(|[_, right]| std::mem::take(&mut right.is_wrapped));
-        let sum = self.sum_of_terms(product, &terms);
+        let sum = self.long_column(product, self.radix.limbs + index);
         *product.upper[index].insert(sum)
+    }
+
+    /// A column of the double-length product.
+    fn long_column(&mut self, product: &mut Product, column: usize) -> Register {
+        let sum = self.sum_of_terms(product, &product.groups(self.radix, column)[0]);
+        let own = self.surplus(product, column).into_iter();
+        let below = column.checked_sub(1);
+        let below = below.map_or_else(Vec::new, |below| self.surplus(product, below));
+        let parts = own.map(|[low, _]| low);
+        let parts = parts.chain(below.into_iter().map(|[_, high]| high));
+        parts.fold(sum, |sum, part| self.code.op(Vpaddq, sum, part))
+    }
+
+    /// The terms for which a column has no room, as low bits and a carry. Only the middle columns
+    /// of a product of two differences have any, so this is cheaper than carrying a difference.
+    fn surplus(&mut self, product: &mut Product, column: usize) -> Vec<[Register; 2]> {
+        if let Some(known) = &product.surplus[column] {
+            return known.clone();
+        }
+        let size = self.radix.size(column % self.radix.limbs);
+        let groups = product.groups(self.radix, column);
+        let parts = groups[1..].iter().map(|terms| {
+            let sum = self.sum_of_terms(product, terms);
+            let low = self.low_bits(sum, size);
+            [low, self.code.op(Vpsrlq, sum, i64::from(size))]
+        });
+        let parts = parts.collect();
+        product.surplus[column].insert(parts).clone()
     }
 
     /// Only the second factor can be read straight from memory.
@@ -145,14 +219,9 @@ impl<'a> Lanes<'a> {
 
     /// What the high half of column `index` is worth in the next, times the excess.
     /// A shuffle brings it down, because older cores shift on the multiplier's port.
-    fn high_half_times_excess(
-        &mut self,
-        column: Register,
-        index: usize,
-        multiplier: Mnemonic,
-    ) -> Register {
+    fn high_half_times_excess(&mut self, column: Register, index: usize) -> Register {
         let high = self.code.op(Vpshufd, column, 0b11_11_01_01);
-        self.times_excess(high, FACTOR_BITS - self.radix.size(index), multiplier)
+        self.times_excess(high, FACTOR_BITS - self.radix.size(index), Vpmuludq)
     }
 
     /// Lifts a signed column by about `2^63`, since there is no arithmetic shift to carry it with.
@@ -172,7 +241,7 @@ impl<'a> Lanes<'a> {
     pub(crate) fn carry(&mut self, mut column: impl FnMut(&mut Self, usize) -> Register) -> Value {
         let top = self.radix.limbs - 1;
         let whole = column(self, top);
-        let mut carry = self.high_half_times_excess(whole, top, Vpmuludq);
+        let mut carry = self.high_half_times_excess(whole, top);
         let rest = self.low_bits(whole, FACTOR_BITS);
         let mut limbs = Vec::new();
         for index in 0..=top {
@@ -205,10 +274,23 @@ impl Field for Lanes<'_> {
     fn add(&mut self, left: &Value, right: &Value) -> Value {
         let sum = self.limbwise(Vpaddd, left, right);
         sum.signed_if(left.is_signed || right.is_signed)
+            .spanning(left.span + right.span)
     }
 
     fn subtract(&mut self, left: &Value, right: &Value) -> Value {
-        self.limbwise(Vpsubd, left, right).signed_if(true)
+        if !self.is_unsigned() {
+            return self.limbwise(Vpsubd, left, right).signed_if(true);
+        }
+        // The prime's first limb falls short of a carried one, so it takes one multiple more.
+        let times = right.span + 1;
+        let limbs = (0..self.radix.limbs).map(|index| {
+            let pad = self.pad(index, times, 0);
+            self.early(|field| {
+                let difference = field.op(Vpsubd, left.limb(index), right.limb(index));
+                field.code.op(Vpaddd, difference, pad)
+            })
+        });
+        Value::new(limbs).spanning(left.span + times)
     }
 
     fn multiply(&mut self, left: &Value, right: &Value) -> Value {
@@ -232,18 +314,24 @@ impl Field for Lanes<'_> {
     }
 
     fn select(&mut self, flags: &Address, clear: &Value, set: &Value) -> Value {
-        let mask = self.code.vex(Vpmovsxbq, &[flags.clone().into()]);
+        let mask = self.early(|field| field.code.vex(Vpmovsxbq, &[flags.clone().into()]));
         let pairs = clear.limbs.iter().zip(&set.limbs);
         let limbs = pairs.map(|(clear, set)| {
-            let sources = [self.in_register(clear).into(), set.clone(), mask.into()];
-            self.code.vex(Vblendvpd, &sources)
+            self.early(|field| {
+                let sources = [field.in_register(clear).into(), set.clone(), mask.into()];
+                field.code.vex(Vblendvpd, &sources)
+            })
         });
-        Value::new(limbs).signed_if(clear.is_signed || set.is_signed)
+        Value::new(limbs)
+            .signed_if(clear.is_signed || set.is_signed)
+            .spanning(clear.span.max(set.span))
     }
 
     fn store(&mut self, address: Address, limb: &Operand) {
-        let limb = self.in_register(limb);
-        self.code.x86(Vmovdqa, vec![address.into(), limb.into()]);
+        self.early(|field| {
+            let limb = field.in_register(limb);
+            field.code.x86(Vmovdqa, vec![address.into(), limb.into()]);
+        });
     }
 }
 

@@ -24,6 +24,8 @@ pub(crate) struct Value {
     multiples: RefCell<Factor<Operand>>,
     /// Some limb may be negative.
     is_signed: bool,
+    /// No limb is much over this many times a carried one. Only [`Lanes`] keeps count.
+    span: u32,
 }
 
 impl Value {
@@ -34,12 +36,18 @@ impl Value {
             multiples: RefCell::new(Factor::new(limbs.clone())),
             limbs,
             is_signed: false,
+            span: 1,
         }
     }
 
     /// The same limbs, which may be negative if `is_signed`.
     pub(crate) fn signed_if(self, is_signed: bool) -> Self {
         Self { is_signed, ..self }
+    }
+
+    /// The same limbs, which may be `span` times as large as carried ones.
+    pub(crate) fn spanning(self, span: u32) -> Self {
+        Self { span, ..self }
     }
 
     pub(crate) fn limb(&self, index: usize) -> &Operand {

@@ -1,5 +1,7 @@
 //! What the proofs of the Curve25519 kernels rest on, and that they can fail.
 
+use portwise_isa::Opcode;
+use portwise_isa::x86::Mnemonic::Vpmuldq;
 use portwise_kernels::Routine;
 use portwise_verify::bounds::{Failure, prove};
 
@@ -42,7 +44,7 @@ fn without_its_multiple_of_the_prime_a_negative_value_fails_the_proof() {
     for (name, constant) in [
         ("x25519-avx", "pad"),
         ("x25519-radix51", "pad"),
-        ("x25519-4x1", "bias0"),
+        ("x25519-4x1", "pad"),
     ] {
         let mut routine = build(name, "").routines.remove(0);
         let mut constants = routine.program.constants.iter_mut();
@@ -59,6 +61,19 @@ fn radix_29_has_no_room_for_one_more_bit() {
         input.range = 0..=2 * input.range.end();
     }
     assert!(is_refused(&routine));
+}
+
+/// Haswell decodes `vpmuldq` alone, and these loops run from its decoders.
+#[test]
+fn radix_29_needs_no_signed_product() {
+    for name in ["x25519-4x1", "ed25519-base-4x1"] {
+        let routines = build(name, "").routines;
+        for each in routines.iter().flat_map(|routine| &routine.program.step) {
+            let is_signed =
+                matches!(each.opcode, Opcode::X86(opcode) if opcode.code.mnemonic() == Vpmuldq);
+            assert!(!is_signed, "{name}");
+        }
+    }
 }
 
 #[test]

@@ -104,20 +104,37 @@ pub(in crate::curve25519) fn look_up(field: &mut Lanes) -> [Value; 3] {
         field.code.op(Vpsignd, picked, sign)
     };
 
+    // The table's limbs have either sign. Where the field's may not, the prime pads them.
     let one_half = balanced_limbs(field.radix, &Residue::from(2).inverse());
     let (mut differences, mut sums) = (Vec::new(), Vec::new());
     for (index, &half) in one_half.iter().enumerate() {
         let x = limb(field, 0, index, digits);
         let mut y = limb(field, 1, index, sizes);
-        if half != 0 {
+        if field.is_unsigned() {
+            let pad = field.pad(index, 2, half);
+            y = field.code.op(Vpaddd, y, pad);
+        } else if half != 0 {
             let half = field.splat("half", i64::from(half).cast_unsigned());
             y = field.code.op(Vpaddd, y, half);
         }
         differences.push(field.code.op(Vpsubd, y, x));
         sums.push(field.code.op(Vpaddd, y, x));
     }
-    let products = (0..limbs).map(|index| limb(field, 2, index, digits));
-    [differences, sums, products.collect()].map(|limbs| Value::new(limbs).signed_if(true))
+    let products = (0..limbs).map(|index| {
+        let product = limb(field, 2, index, digits);
+        if !field.is_unsigned() {
+            return product;
+        }
+        let pad = field.pad(index, 1, 0);
+        field.code.op(Vpaddd, product, pad)
+    });
+    let values = [differences, sums, products.collect()].map(Value::new);
+    as_entry(field, values)
+}
+
+/// Marks three values as having the signs and sizes that [`look_up`] leaves.
+pub(in crate::curve25519) fn as_entry(field: &Lanes, values: [Value; 3]) -> [Value; 3] {
+    values.map(|value| value.signed_if(!field.is_unsigned()).spanning(3))
 }
 
 /// Each lane's entry of the slice at `offset`. AVX permutes only four entries at a time, and then

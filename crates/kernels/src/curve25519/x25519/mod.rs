@@ -99,21 +99,21 @@ fn step(field: &mut impl Field, state: Array) {
     let da = field.named("da").multiply(&d, &a);
     let cb = field.named("cb").multiply(&c, &b);
     let aa = field.named("aa").square(&chosen_sum);
-    let bb = field.named("bb").square(&chosen_difference);
     let difference = field.named("difference").subtract(&da, &cb);
     let sum = field.named("sum").add(&da, &cb);
     let squared = field.named("squared").square(&difference);
+    let bb = field.named("bb").square(&chosen_difference);
+    let z3 = field.named("z3").multiply(&squared, &x1);
+    state.store(field, 3, &z3);
     let e = field.named("e").subtract(&aa, &bb);
     let f = field.named("f").scale_and_add(&e, A24, &aa);
 
-    let x2 = field.named("x2").multiply(&aa, &bb);
-    state.store(field, 0, &x2);
-    let z2 = field.named("z2").multiply(&e, &f);
-    state.store(field, 1, &z2);
-    let z3 = field.named("z3").multiply(&squared, &x1);
-    state.store(field, 3, &z3);
     let x3 = field.named("x3").square(&sum);
     state.store(field, 2, &x3);
+    let z2 = field.named("z2").multiply(&e, &f);
+    state.store(field, 1, &z2);
+    let x2 = field.named("x2").multiply(&aa, &bb);
+    state.store(field, 0, &x2);
 }
 
 /// A kernel that gives each secret a lane of its own.
