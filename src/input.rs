@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use portwise_asm::{Loaded, Options, Selection, Unit};
-use portwise_isa::{Architecture, Function, Instruction, Region};
+use portwise_isa::{Architecture, Function, Instruction, Region, x86};
 use portwise_models::{LoadError, Model};
 use portwise_reports::Location;
 
@@ -77,6 +77,7 @@ impl Input {
         architecture: Option<Architecture>,
     ) -> Result<Self> {
         let (input, path, options) = request(path, source, architecture);
+        prepare_tables();
         Self::select(
             path,
             portwise_asm::load(input, &options).map_err(|error| explain(path, error))?,
@@ -95,6 +96,13 @@ impl Input {
             regions,
         })
     }
+}
+
+/// The x86 tables are built on first use. Another core can do that while the assembler runs.
+fn prepare_tables() {
+    let first_use = || x86::instruction(x86::Mnemonic::Nop, Vec::new()).map(|nop| nop.to_string());
+    // Without the thread they are simply built later.
+    let _ = std::thread::Builder::new().spawn(first_use);
 }
 
 /// Loads code or a kernel over virtual registers, and says how messages name the file.
