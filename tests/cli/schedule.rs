@@ -375,3 +375,29 @@ fn bad_options_say_what_is_wrong() {
     }
     assert!(!workspace.path("out.s").exists());
 }
+
+#[test]
+fn of_two_loops_that_share_code_one_is_scheduled() {
+    // A second loop starts halfway down the first, and closes after it.
+    let source = serial_chains()
+        .replacen(
+            "\tvmulpd %ymm15, %ymm2",
+            "again:\n\tvmulpd %ymm15, %ymm2",
+            1,
+        )
+        .replace("\tjnz loop\n", "\tjnz loop\n\tdec %rdx\n\tjnz again\n");
+    let workspace = Workspace::with(&source);
+    let both = workspace
+        .run("predict in.s --cpu sandybridge --json")
+        .exits(0);
+    assert_eq!(both.json()["regions"].as_array().unwrap().len(), 2);
+    let run = workspace
+        .run("schedule in.s -o out.s --cpu sandybridge --steps 400 --json")
+        .exits(0);
+    assert_accepted(&run.region());
+    assert!(
+        run.stderr.contains("`again` shares code with `loop`"),
+        "{}",
+        run.stderr
+    );
+}

@@ -2,6 +2,7 @@
 
 mod candidate;
 mod kernel;
+mod overlap;
 mod pick;
 mod source;
 
@@ -126,7 +127,7 @@ fn load_and_schedule(args: &Args) -> Result<Outcomes> {
         named.as_ref().map(Model::architecture),
     )?;
     let model = |architecture| named.map_or_else(|| input::default_model(architecture), Ok);
-    let input = match loaded {
+    let mut input = match loaded {
         Loaded::Kernel(program) => {
             return kernel::schedule(args, path, &program, &model(program.architecture)?);
         }
@@ -139,6 +140,7 @@ fn load_and_schedule(args: &Args) -> Result<Outcomes> {
             error.help("give the file that this was assembled from, or the compiler's `-S` output")
         );
     }
+    input.regions = overlap::disjoint(input.regions);
     let declarations = args.declarations.resolve(model.architecture())?;
     let job = Job {
         args,
