@@ -27,10 +27,12 @@ pub(crate) fn execute_if_known<M: Machine>(
 /// Does the instruction's effects on `machine`. Its register and memory forms give equal results.
 pub(crate) fn execute<M: Machine>(instruction: &Instruction, effects: &Effects, machine: &mut M) {
     let mut groups: Vec<(u8, Vec<M::Value>)> = Vec::new();
+    let mut addressing = Vec::new();
     for read in &effects.reads {
-        if !only_forms_an_address(instruction, effects, read) {
-            let values = pieces(read.register).map(|piece| machine.read(piece));
-            groups.push((position(read.slot), values.collect()));
+        let values = pieces(read.register).map(|piece| machine.read(piece));
+        match only_forms_an_address(instruction, effects, read) {
+            true => addressing.extend(values),
+            false => groups.push((position(read.slot), values.collect())),
         }
     }
     let flags = effects.flags_read.positions();
@@ -63,7 +65,10 @@ pub(crate) fn execute<M: Machine>(instruction: &Instruction, effects: &Effects, 
                 true => result(machine, bits.min(8 * u32::from(computed.bytes))),
                 false => machine.constant(bits, 0),
             };
-            let value = machine.extend(value, bits, false);
+            let mut value = machine.extend(value, bits, false);
+            if matches!(write.slot, Slot::Base(_)) {
+                value = machine.uninterpreted("moved", bits, &[&addressing[..], &[value]].concat());
+            }
             machine.write(piece, value);
         }
     }
@@ -107,8 +112,9 @@ fn position(slot: Slot) -> u8 {
     }
 }
 
+/// Such a register has no part in what is loaded or stored, so a frame's address does not get out by it.
 fn only_forms_an_address(instruction: &Instruction, effects: &Effects, read: &RegisterUse) -> bool {
-    set_of(instruction).folds_memory()
+    (set_of(instruction).folds_memory() || !effects.is_opaque)
         && matches!(read.slot, Slot::Base(_) | Slot::Index(_))
         && !effects.memory.is_empty()
 }

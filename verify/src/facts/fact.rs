@@ -294,7 +294,7 @@ impl Fact {
             (Stack(left), Stack(right)) if subtracts && left == right => {
                 plain(self.span, other.span)
             }
-            (Static { .. }, Static { .. }) if subtracts => Self::any(self.bits, Plain),
+            (Plain | Static { .. }, Static { .. }) => Self::any(self.bits, Plain),
             _ => Self::any(self.bits, Unknown),
         };
         Self { pointers, ..sum }

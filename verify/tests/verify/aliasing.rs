@@ -143,3 +143,32 @@ fn a_declared_pointer_aliases_only_what_is_made_from_it() {
     declared("mov %rax,(%rdx); mov (%rsi),%rbx")
         .refuses("mov (%rsi),%rbx; mov %rax,(%rdx)", "%rbx");
 }
+
+#[test]
+fn a_conditional_access_to_the_frame_does_not_let_its_address_out() {
+    let after = |start: &str| {
+        let around = format!(
+            ".globl f; f: sub sp,#16; {start}; 1: {{}}; subs r2,#1; bne 1b; add sp,#16; bx lr"
+        );
+        let original = arm(&around, "str r2,[sp,#8]; ldr r0,[r1]");
+        original
+            .against("ldr r0,[r1]; str r2,[sp,#8]")
+            .finding()
+            .is_none()
+    };
+    assert!(after("ldrge r1,[sp,#4]"));
+    assert!(after("strls r3,[sp]; ldr r1,[sp]"));
+    assert!(after("mov r3,sp; ldrge r1,[r3],#4"));
+    assert!(!after("mov r1,sp; ldrge r3,[r1],#4"));
+    assert!(!after("mov r3,sp; strls r3,[sp]; ldr r1,[sp]"));
+    assert!(!after("mov r3,sp; str r3,[sp]; strls r2,[sp]; ldr r1,[sp]"));
+    assert!(!after("mov r3,sp; str r3,[sp]; ldrge r1,[sp]"));
+    assert!(!after("mov r1,sp; ldrge r1,[r3]"));
+}
+
+#[test]
+fn a_distance_from_a_symbol_is_no_address_in_the_frame() {
+    let around =
+        ".globl f; f: sub $24,%rsp; lea k(%rip),%rcx; sub %rcx,%rdi; {}; add $24,%rsp; ret";
+    assert!(is_apart(around, "mov %rbx,8(%rsp)", "mov (%rdi),%rax"));
+}
