@@ -22,7 +22,8 @@ pub struct Declared {
     pub private_memory: bool,
     /// The 128 bytes below the stack pointer are safe to spill to.
     pub red_zone: bool,
-    /// The calling convention of the global functions: `sysv`, `windows`, `aapcs` or `aapcs-vfp`.
+    /// The calling convention of the global functions: `sysv`, `windows`, `aapcs`, `aapcs-vfp`,
+    /// `aapcs64` or `aapcs64-vector`.
     pub abi: Option<String>,
     /// The only registers in which the global functions return a result.
     pub returns: Option<Vec<String>>,

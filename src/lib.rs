@@ -1,4 +1,4 @@
-//! Predict, reschedule, verify and measure hot loops in x86-64 and ARMv7 NEON assembly.
+//! Predict, reschedule, verify and measure hot loops in x86-64, AArch64 and ARMv7 assembly.
 //!
 //! Each command of the `portwise` program is a function here. It takes a [`Source`], plain options
 //! and a [`Control`], and returns a result from [`reports`]. The system's assembler must be installed.

@@ -1,6 +1,6 @@
 //! The little that the library needs to know of each instruction set, beyond what `isa` describes.
 
-use portwise_isa::{Architecture, Register, RegisterClass, arm, x86};
+use portwise_isa::{Architecture, Register, RegisterClass, aarch64, arm, x86};
 
 pub struct Particulars {
     /// The model to use where the host runs other code.
@@ -40,6 +40,18 @@ pub const fn of(architecture: Architecture) -> Particulars {
                 arm::register_named(name).filter(|found| found.class != RegisterClass::Other)
             },
             general_name: |register| Some(format!("r{}", register.number()?)),
+        },
+        Architecture::Aarch64 => Particulars {
+            usual_cpu: "neoverse-n1",
+            id: "aarch64",
+            llvm_triple: "aarch64-linux-gnu",
+            gnu_triple: "aarch64-linux-gnu",
+            gcc_flags: "",
+            rust_target: "aarch64-unknown-linux-gnu",
+            register_named: |name| {
+                aarch64::register_named(name).filter(|found| found.class != RegisterClass::Other)
+            },
+            general_name: aarch64::register_name,
         },
     }
 }

@@ -3,6 +3,7 @@
 //! That is a run of pushes, perhaps a copy of the stack pointer after which the frame may be aligned,
 //! a body, and the same undone in one place before the only return.
 
+use portwise_isa::arm::WriteBack;
 use portwise_isa::{Effects, Flow, Function, Instruction, Operand, Register, Syntax};
 
 use crate::platform::Platform;
@@ -90,6 +91,22 @@ impl Frame<'_> {
             .next()?
             .trim_start_matches('v')
             .trim_end_matches('q');
+        // AArch64 pushes and pops by writing the stack pointer back.
+        let address = instruction
+            .operands
+            .iter()
+            .find_map(Operand::address)
+            .filter(|it| it.base == Some(top));
+        let mnemonic = match (
+            &effects.memory[..],
+            address.map(|it| (it.mode.write_back, it.displacement)),
+        ) {
+            ([it], Some((WriteBack::PreIndex, by))) if it.writes && -by == it.bytes.into() => {
+                "push"
+            }
+            ([it], Some((WriteBack::PostIndex, by))) if it.reads && by == it.bytes.into() => "pop",
+            _ => mnemonic,
+        };
         let mut lines = Vec::new();
         match (mnemonic, self.pointer) {
             ("push", None) => {
@@ -128,8 +145,10 @@ impl Frame<'_> {
                 let is_unsaved = |register: Register| {
                     let mut bytes =
                         (0..register.bytes).map(|at| register.view(register.offset + at, 1));
-                    is_kept(self.function, register)
-                        && !bytes.all(|byte| self.saved.iter().any(|it| it.overlaps(byte)))
+                    bytes.any(|byte| {
+                        is_kept(self.function, byte)
+                            && !self.saved.iter().any(|it| it.overlaps(byte))
+                    })
                 };
                 let loses_one = effects.writes.iter().any(|it| is_unsaved(it.register));
                 (!loses_one && !writes(self.pointer.unwrap_or(top))).then_some(())?;

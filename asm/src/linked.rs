@@ -35,7 +35,8 @@ impl Linked {
             segments.push((segment.address(), contents));
         }
         let named = file.symbols().filter_map(|symbol| {
-            let is_exported = symbol.kind() == SymbolKind::Text || symbol.is_global();
+            let is_exported =
+                !symbol.is_undefined() && (symbol.kind() == SymbolKind::Text || symbol.is_global());
             is_exported.then_some((symbol.address(), symbol.name().ok()?.to_owned()))
         });
         let mut symbols: Vec<_> = named.collect();

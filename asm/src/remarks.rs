@@ -8,7 +8,7 @@ use crate::unit::Unit;
 const SIGNATURE: &str = " portwise: ";
 
 impl Unit {
-    fn own_source(&self) -> Option<(&Source, char)> {
+    fn own_source(&self) -> Option<(&Source, &str)> {
         let source = self.modules[0].source.as_ref()?;
         Some((source, source.dialect?.comment_sign()))
     }
@@ -40,7 +40,7 @@ impl Unit {
             .collect();
         let line_end = &file.whole_line(1)[file.line(1).len()..];
         let line_end = if line_end.is_empty() { "\n" } else { line_end };
-        let sign = self.own_source().map_or('#', |it| it.1);
+        let sign = self.own_source().map_or("#", |it| it.1);
         let comment = format!("{sign}{SIGNATURE}{}", remark.replace(char::is_control, " "));
         if file.lines().all(|line| line != comment) {
             if !text.ends_with(['\n', '\r']) {

@@ -98,7 +98,31 @@ CALLER(blake3) {
         for (int turn = 0; turn < 32; turn++) symbol(output + turn % 4 * bytes / 8, second); \
         return 0; \
     }
+#ifdef __x86_64__
 TRANSFORM(mlkem_ntt, mlkem_ntt_avx2_asm, 512)
 TRANSFORM(mlkem_intt, mlkem_invntt_avx2_asm, 512)
 TRANSFORM(mldsa_ntt, mldsa_ntt_avx2_asm, 1024)
 TRANSFORM(mldsa_intt, mldsa_invntt_avx2_asm, 1024)
+#endif
+
+#ifdef __aarch64__
+/* The routine works in place, or writes its first argument. Tables of constants are random too. */
+#define LATTICE(name, ...) \
+    void name##_aarch64_asm(); \
+    CALLER(name) { \
+        memcpy(output, first, LARGE); \
+        return name##_aarch64_asm(output, __VA_ARGS__), 0; \
+    }
+LATTICE(mldsa_poly_pointwise_montgomery, second)
+LATTICE(mldsa_polyvecl_pointwise_acc_montgomery_l4, first, second)
+LATTICE(mldsa_polyvecl_pointwise_acc_montgomery_l5, first, second)
+LATTICE(mldsa_poly_decompose_32, output + WORDS)
+LATTICE(mldsa_poly_decompose_88, output + WORDS)
+LATTICE(mldsa_ntt, second, second + WORDS)
+LATTICE(mldsa_intt, second, second + WORDS)
+LATTICE(mlkem_ntt, second, second + WORDS)
+LATTICE(mlkem_intt, second, second + WORDS)
+#endif
+
+void curve25519_x25519_byte(void *, const void *, const void *);
+CALLER(s2n_x25519) { return curve25519_x25519_byte(output, first, second), 0; }

@@ -13,7 +13,7 @@ use suite::{Settings, Tally};
 /// Compile real libraries, schedule every file, and compare what their checks print
 #[derive(Debug, Parser)]
 struct Args {
-    /// Any of: zlib bzip2 lz4 zstd lua libsodium gmp ring; gcc clang; x86-64 arm thumb;
+    /// Any of: zlib bzip2 lz4 zstd lua libsodium gmp ring; gcc clang; x86-64 arm thumb aarch64;
     /// plain g pic fp g+pic g+fp pic+fp g+pic+fp [default: all of each kind]
     filters: Vec<String>,
 

@@ -7,7 +7,7 @@ use portwise_hardware::{Build, Input, Options, call};
 use portwise_isa::Architecture;
 use portwise_kernels::{Interface, Operation};
 
-use crate::kernels::ratio;
+use crate::support::original::ratio;
 use crate::support::{
     Result, Rows, emit, libsodium_archive, line, number, region, root, target, text,
 };

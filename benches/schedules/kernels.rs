@@ -6,6 +6,7 @@ use std::time::Duration;
 use portwise_hardware::{Build, Calls, Input, Options, call};
 use portwise_isa::Architecture;
 
+use crate::support::original::{bytes, ratio};
 use crate::support::{Result, emit, libsodium_archive, line, number, region, root, target};
 
 pub struct Kernel {
@@ -30,14 +31,8 @@ impl Kernel {
     pub fn row(&self, folder: &Path, time: &str) -> Result<()> {
         let ladder = emit(self.name, folder, &["--cpu", self.cpu, "--time", time])?;
         let is_x86 = self.second_opinion.is_some();
-        let build = Build::folder(
-            folder,
-            if is_x86 {
-                Architecture::X86
-            } else {
-                Architecture::Arm
-            },
-        )?;
+        let definition = portwise_kernels::find(self.name).ok_or("there is no such kernel")?;
+        let build = Build::folder(folder, definition.architecture)?;
         run_vectors(
             &build,
             &[&format!("portwise_{}", self.name.replace('-', "_"))],
@@ -105,18 +100,6 @@ pub fn against_libsodium(folder: &Path, time: &str) -> Result<()> {
     Ok(())
 }
 
-/// The time of one function over another's, and both in words.
-pub fn ratio(ours: &Calls, theirs: &Calls) -> Result<(f64, String)> {
-    let (ours, theirs) = ours.timing.zip(theirs.timing).ok_or("there is no timing")?;
-    let warning = if ours.is_disturbed || theirs.is_disturbed {
-        " (on a shared core)"
-    } else {
-        ""
-    };
-    let words = format!("{:.0} / {:.0} cycles{warning}", ours.cycles, theirs.cycles);
-    Ok((ours.cycles / theirs.cycles, words))
-}
-
 /// Calls each function on the Kummer vectors, and checks the first one's results.
 fn run_vectors(build: &Build, symbols: &[&str], time: Duration) -> Result<Vec<Calls>> {
     let rows = include_str!("../../tests/vectors/kummer.tsv").lines();
@@ -139,9 +122,4 @@ fn run_vectors(build: &Build, symbols: &[&str], time: Duration) -> Result<Vec<Ca
         return Err("WRONG results on the test vectors".into());
     }
     Ok(calls)
-}
-
-pub fn bytes(hex: &str) -> Vec<u8> {
-    let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).expect("the vectors are hex");
-    (0..hex.len()).step_by(2).map(byte).collect()
 }

@@ -2,21 +2,16 @@
 //! for identical results, and timed against it.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use portwise_hardware::{Build, Input, Options, call};
+use portwise_hardware::{Build, Options, call};
 use portwise_isa::Architecture;
-use rand::rngs::SmallRng;
-use rand::{RngCore, SeedableRng};
 
-use crate::kernels::{bytes, ratio};
+use crate::support::original::{Original, random_inputs, ratio};
 use crate::support::{
-    Result, compiled, line, number, region, ring_includes, run, sandy2x_ladder, target, text,
-    third_party, words,
+    Result, aws_lc, aws_lc_includes, compiled, line, run, sandy2x_ladder, target, text, third_party,
 };
-
-const RANDOM_INPUTS: usize = 200;
 
 enum Source {
     Sandy2x,
@@ -62,90 +57,6 @@ pub const LOOPS: [Loop; 19] = [
     Loop { caller: "mldsa_ntt", source: Source::Lattice("ml_dsa/mldsa", "mldsa_ntt"), options: TRANSFORM },
     Loop { caller: "mldsa_intt", source: Source::Lattice("ml_dsa/mldsa", "mldsa_intt"), options: TRANSFORM },
 ];
-
-/// A file, and what it takes to build it.
-struct Original {
-    file: String,
-    flags: Vec<String>,
-    companions: Vec<String>,
-}
-
-impl Original {
-    fn alone(file: String) -> Self {
-        Self {
-            file,
-            flags: Vec::new(),
-            companions: Vec::new(),
-        }
-    }
-
-    fn of_ring(file: &str) -> Self {
-        Self {
-            file: third_party("ring", file),
-            flags: [&ring_includes()[..], &["-DRING".to_owned()]].concat(),
-            companions: Vec::new(),
-        }
-    }
-
-    /// Writes the rescheduled file, and returns it with the predicted cycles before and after.
-    fn rescheduled(&self, folder: &Path, options: &[&str]) -> Result<(String, f64, f64)> {
-        let extension = Path::new(&self.file).extension().unwrap_or_default();
-        let output = text(&folder.join("rescheduled").with_extension(extension));
-        let found = region(
-            &[
-                &["schedule", &self.file, "-o", &output],
-                options,
-                &words(&self.flags),
-            ]
-            .concat(),
-        )?;
-        Ok((
-            output,
-            number(&found, "cycles_before")?,
-            number(&found, "cycles_after")?,
-        ))
-    }
-
-    /// An object that holds `file` and the caller, and whose only symbol is the caller as `name`.
-    fn object(
-        &self,
-        file: &str,
-        caller: &str,
-        name: &str,
-        folder: &Path,
-        tools: &str,
-    ) -> Result<PathBuf> {
-        let object = folder.join(name).with_extension("o");
-        let (path, rename) = (text(&object), format!("-D{caller}={name}"));
-        let entry = format!("-Wl,--gc-sections,--entry={name},-z,noexecstack");
-        let options = [
-            "-O2",
-            "-ffunction-sections",
-            "-nostdlib",
-            "-r",
-            &entry,
-            &rename,
-            "-o",
-            &path,
-        ];
-        let sources = ["benches/callers/callers.c", file];
-        run(
-            format!("{tools}gcc"),
-            &[
-                &options[..],
-                &words(&self.flags),
-                &sources,
-                &words(&self.companions),
-            ]
-            .concat(),
-        )?;
-        run(
-            format!("{tools}objcopy"),
-            &["--keep-global-symbol", name, &path],
-        )?;
-        Ok(object)
-    }
-}
 
 impl Loop {
     /// The size of each argument in `callers.c`.
@@ -201,16 +112,12 @@ impl Loop {
                 Original::alone(file)
             }
             Source::Blake3 => Original::alone(third_party("blake3", "c/blake3_avx2_x86-64_unix.S")),
-            Source::Lattice(scheme, name) => {
-                let of = |path: &str| third_party("aws-lc-sys", &format!("aws-lc/{path}"));
-                let headers = of("third_party/s2n-bignum/s2n-bignum-imported/include");
-                Original {
-                    flags: vec![format!("-I{headers}"), format!("-I{}", of("include"))],
-                    ..Original::alone(of(&format!(
-                        "crypto/fipsmodule/{scheme}/native/x86_64/src/{name}_avx2_asm.S"
-                    )))
-                }
-            }
+            Source::Lattice(scheme, name) => Original {
+                flags: aws_lc_includes().into(),
+                ..Original::alone(aws_lc(&format!(
+                    "crypto/fipsmodule/{scheme}/native/x86_64/src/{name}_avx2_asm.S"
+                )))
+            },
         })
     }
 
@@ -275,41 +182,6 @@ fn with_constants(folder: &Path) -> Result<String> {
     Ok(text(&file))
 }
 
-fn random_inputs(length: usize) -> Vec<Input> {
-    let mut generator = SmallRng::seed_from_u64(1);
-    let mut random = || {
-        let mut bytes = vec![0; length];
-        generator.fill_bytes(&mut bytes);
-        bytes
-    };
-    let mut inputs: Vec<Input> = (0..RANDOM_INPUTS)
-        .map(|_| Input {
-            scalar: random(),
-            point: random(),
-        })
-        .collect();
-    // The last one is timed, and Intel's cores spend a hundred cycles on each subnormal result.
-    inputs.push(Input {
-        scalar: 0.75f32.to_le_bytes().repeat(length / 4),
-        point: random(),
-    });
-    inputs
-}
-
-/// The scalar, point and result of RFC 7748, section 5.2.
-const RFC_7748: [[&str; 3]; 2] = [
-    [
-        "a546e36bf0527c9d3b16154b82465edd62144c0ac1fc5a18506a2244ba449ac4",
-        "e6db6867583030db3594c1a424b15f7c726624ec26b3353b10a903a6d0ab1c4c",
-        "c3da55379de9c6908e94ea4df28d084f32eccf03491c71f754b4075577a28552",
-    ],
-    [
-        "4b66e9d4d1b4673c5ad22691957d6af5c11b6421e0ea01d42ca4169e7918ba0d",
-        "e5210f12786811d3f4b7959d0538ae2c31dbe7106fc03c3efc4cd549c715a493",
-        "95cbde9476e8907d7aade45cb4b873f88b595a68799fa152e6f8f7647aac7957",
-    ],
-];
-
 pub fn neon_row(folder: &Path, time: &str) -> Result<()> {
     const TARGET: f64 = 0.89;
     let original = Original::of_ring("crypto/curve25519/asm/x25519-asm-arm.S");
@@ -334,14 +206,7 @@ pub fn neon_row(folder: &Path, time: &str) -> Result<()> {
         )?],
         flags: Vec::new(),
     };
-    let inputs = RFC_7748.map(|[scalar, point, _]| Input {
-        scalar: bytes(scalar),
-        point: bytes(point),
-    });
-    let calls = call(&build, &["after"], 32, &inputs, &Options::default())?;
-    if calls[0].outputs != RFC_7748.map(|[.., result]| bytes(result)) {
-        return Err("WRONG results on RFC 7748's vectors".into());
-    }
+    crate::support::original::check_rfc_7748(&build, "after")?;
     let (what, ratio) = ("ring's NEON X25519 loop, cortex-a8 model", after / before);
     let comparison = format!("{after:.1} / {before:.1} cycles; passes RFC 7748");
     line(

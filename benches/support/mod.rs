@@ -3,6 +3,7 @@
 // Each benchmark uses a part of this.
 #![allow(dead_code, unused_imports)]
 
+pub mod original;
 #[path = "../../tests/support/mod.rs"]
 mod tests;
 
@@ -13,8 +14,9 @@ use std::process::{Command, ExitCode};
 use serde_json::Value;
 
 pub use tests::{
-    MEASURED_BY_UOPS_INFO, Run, cases, gmp, libsodium_archive, reference_data, ring_includes, root,
-    sandy2x_ladder, third_party,
+    MEASURED_BY_UOPS_INFO, Run, aws_lc, aws_lc_includes, cases, gmp, lattice_routine,
+    libsodium_archive, reference_data, ring_includes, root, s2n_bignum, sandy2x_ladder,
+    third_party,
 };
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;

@@ -21,7 +21,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use portwise_asm::{Input, Options, load};
-use portwise_isa::{Function, Instruction};
+use portwise_isa::{Architecture, Function, Instruction};
 use portwise_models::Model;
 use portwise_sim::Simulator;
 
@@ -94,15 +94,8 @@ fn functions(library: &str, file: &str, variant: &str, folder: &Path) -> Vec<Arc
     let assembly = folder.join(variant).with_extension("s");
     let run = |command: &mut Command| Run::from(command.output().expect("it starts")).exits(0);
     if library == "gmp" {
-        let inside = folder.join("mpn");
-        fs::create_dir_all(&inside).expect("a folder");
-        let m4 = gmp::m4(true, folder).expect("a configuration");
-        let printed = run(Command::new(&m4[0])
-            .args(&m4[1..])
-            .arg(format!("-DOPERATION_{variant}"))
-            .arg(Path::new(&gmp::folder(true)).join(file))
-            .current_dir(inside));
-        fs::write(&assembly, printed.stdout).expect("a file");
+        let printed = gmp::assembly(Architecture::X86, file, variant, folder);
+        fs::write(&assembly, printed).expect("a file");
     } else {
         let script = third_party("openssl-src", &format!("openssl/crypto/{file}"));
         // The scripts ask the compiler which extensions its assembler knows.

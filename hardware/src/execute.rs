@@ -34,12 +34,14 @@ pub struct Trial<'a> {
     pub states: &'a [State],
 }
 
-/// A [`State`], and what AVX-512 adds to it. A block without AVX-512 sees only the former.
+/// A [`State`], and what AVX-512 and AArch64 add to it. Any other block sees only the former.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WideState {
     pub narrow: State,
-    /// The low halves of `zmm16` to `zmm31`.
+    /// AArch64's `x16` to `x30`, and its stack pointer.
+    pub far_general: [u64; 16],
+    /// The low halves of `zmm16` to `zmm31`, or `v16` to `v31`.
     pub far: [[u8; 32]; 16],
     /// The upper halves of `zmm0` to `zmm31`.
     pub upper: [[u8; 32]; 32],
@@ -152,7 +154,7 @@ impl WideState {
         let flags: u64 = set.map(|(_, bit)| 1 << bit).sum();
         let mut bytes = vec![0; layout::FLAGS];
         let mut put = |at: usize, value: &[u8]| bytes[at..][..value.len()].copy_from_slice(value);
-        for (number, general) in (0..).zip(narrow.general) {
+        for (number, general) in (0..).zip(narrow.general.into_iter().chain(self.far_general)) {
             put(layout::general(number), &general.to_le_bytes());
         }
         let halves = narrow.vector.iter().chain(&self.far).zip(&self.upper);
@@ -186,6 +188,9 @@ impl WideState {
             memory,
         };
         Some(Self {
+            far_general: from_fn(|number| {
+                word(layout::general((narrow.general.len() + number) as u8))
+            }),
             far: from_fn(|number| half(narrow.vector.len() + number, 0)),
             upper: from_fn(|number| half(number, LOW_BYTES)),
             masks: from_fn(|number| word(layout::mask(number as u8))),

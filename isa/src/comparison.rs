@@ -72,9 +72,13 @@ pub(crate) enum Question {
 impl Comparison {
     /// That of the branch at the end of `code`, and the position of the instruction that sets its
     /// flags. None unless that instruction compares whole words in registers, or counts one.
+    /// A branch that tests a register itself stands for that instruction too.
     pub fn ending(code: &[Instruction]) -> Option<(usize, Self)> {
         let (branch, before) = code.split_last()?;
         let asked = branch.effects().flags_read;
+        if asked.is_empty() {
+            return Some((before.len(), branch.comparison(branch)?));
+        }
         let written = before.iter().map(Instruction::effects_on_any_core);
         let sets_any = |(_, it): &(usize, Effects)| it.flags_written.intersects(asked);
         let (position, effects) = written.enumerate().rfind(sets_any)?;

@@ -14,6 +14,12 @@ pub enum Convention {
     ArmBase,
     /// The AAPCS with floating-point and vector values in VFP registers.
     ArmHardFloat,
+    /// AArch64's procedure call standard, and Apple's and Microsoft's forms of it.
+    #[cfg(feature = "aarch64")]
+    Aapcs64,
+    /// Its variant for vector functions, which keep all of `q8` to `q23`.
+    #[cfg(feature = "aarch64")]
+    Aapcs64Vector,
 }
 
 /// Some general registers by number, and runs of vector registers with the bytes that count.
@@ -28,6 +34,11 @@ struct Description {
 }
 
 const ARM_KEPT: Registers = Registers(&[4, 5, 6, 7, 8, 9, 10, 11], &[(4..8, 16)]);
+
+#[cfg(feature = "aarch64")]
+const AARCH64_KEPT: &[u8] = &[18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29];
+#[cfg(feature = "aarch64")]
+const AARCH64_RESULTS: Registers = Registers(&[0, 1], &[(0..4, 16)]);
 
 impl Convention {
     const fn description(self) -> Description {
@@ -55,6 +66,20 @@ impl Convention {
                 names: &["aapcs-vfp", "hard", "hard-float"],
                 kept: ARM_KEPT,
                 results: Registers(&[0, 1], &[(0..4, 16)]),
+            },
+            #[cfg(feature = "aarch64")]
+            Self::Aapcs64 => Description {
+                architecture: Architecture::Aarch64,
+                names: &["aapcs64"],
+                kept: Registers(AARCH64_KEPT, &[(8..16, 8)]),
+                results: AARCH64_RESULTS,
+            },
+            #[cfg(feature = "aarch64")]
+            Self::Aapcs64Vector => Description {
+                architecture: Architecture::Aarch64,
+                names: &["aapcs64-vector", "vector-pcs"],
+                kept: Registers(AARCH64_KEPT, &[(8..24, 16)]),
+                results: AARCH64_RESULTS,
             },
         }
     }

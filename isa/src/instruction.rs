@@ -1,4 +1,4 @@
-//! One instruction of either architecture.
+//! One instruction of any architecture.
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,6 +12,8 @@ use crate::{
 pub enum Architecture {
     X86,
     Arm,
+    #[cfg(feature = "aarch64")]
+    Aarch64,
 }
 
 impl Architecture {
@@ -47,6 +49,8 @@ pub enum Syntax {
 pub enum Opcode {
     X86(x86::Opcode),
     Arm(arm::Opcode),
+    #[cfg(feature = "aarch64")]
+    Aarch64(crate::aarch64::Opcode),
 }
 
 /// The bytes that an instruction was decoded from, padding prefixes included.
@@ -89,6 +93,11 @@ macro_rules! in_its_set {
                 use arm as $set;
                 $body
             }
+            #[cfg(feature = "aarch64")]
+            Opcode::Aarch64($opcode) => {
+                use crate::aarch64 as $set;
+                $body
+            }
         }
     };
 }
@@ -108,6 +117,10 @@ impl Instruction {
         match architecture {
             Architecture::X86 => Self::new(Opcode::X86(x86::Code::Retnq.into()), Vec::new()),
             Architecture::Arm => arm::instruction("bx", Vec::new()),
+            #[cfg(feature = "aarch64")]
+            Architecture::Aarch64 => {
+                crate::aarch64::instruction(crate::aarch64::Mnemonic::Ret, Vec::new())
+            }
         }
     }
 

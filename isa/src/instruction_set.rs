@@ -25,6 +25,8 @@ pub struct InstructionSet {
     pub program_counter: Option<Register>,
     /// The registers in which compilers chain frames together.
     pub frame_pointers: &'static [Register],
+    /// What the system may read or change at any moment, so that a rewrite never borrows it.
+    pub reserved: &'static [Register],
     /// How many bytes below the stack pointer a signal handler may leave alone.
     pub red_zone_bytes: i64,
     pub memory_model: MemoryModel,
@@ -41,7 +43,12 @@ pub struct InstructionSet {
 }
 
 impl InstructionSet {
-    pub const ALL: &[&Self] = &[&x86::INSTRUCTION_SET, &arm::INSTRUCTION_SET];
+    pub const ALL: &[&Self] = &[
+        &x86::INSTRUCTION_SET,
+        &arm::INSTRUCTION_SET,
+        #[cfg(feature = "aarch64")]
+        &crate::aarch64::INSTRUCTION_SET,
+    ];
 
     /// The file that holds a class of registers, unless they are never renamed.
     pub fn file(&self, class: RegisterClass) -> Option<&RegisterFile> {
@@ -90,6 +97,8 @@ impl Architecture {
         match self {
             Self::X86 => &x86::INSTRUCTION_SET,
             Self::Arm => &arm::INSTRUCTION_SET,
+            #[cfg(feature = "aarch64")]
+            Self::Aarch64 => &crate::aarch64::INSTRUCTION_SET,
         }
     }
 }

@@ -1,6 +1,8 @@
 //! What code means: instructions over physical or virtual registers, what they read, write and
 //! compute, and the functions and programs made of them. Nothing here knows about timing.
 
+#[cfg(feature = "aarch64")]
+pub mod aarch64;
 mod abi;
 #[doc(hidden)]
 pub mod addresses;

@@ -16,6 +16,18 @@ pub enum MemoryModel {
 }
 
 impl Instruction {
+    /// Whether its access of this many bytes may be an atomic one. On AArch64 a pair of general
+    /// registers may be: some cores load and store it whole, and all do each half.
+    pub fn may_be_atomic(&self, bytes: u32) -> bool {
+        #[cfg(feature = "aarch64")]
+        if let (crate::Opcode::Aarch64(_), [first, ..]) = (self.opcode, &self.operands[..])
+            && !crate::aarch64::is_vector(first)
+        {
+            return true;
+        }
+        bytes <= WIDEST_ATOMIC_BYTES
+    }
+
     /// [`Self::effects`], and those of what other cores take the instruction for.
     pub fn effects_on_any_core(&self) -> Effects {
         let mut effects = self.effects();

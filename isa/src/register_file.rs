@@ -27,7 +27,7 @@ impl RegisterFile {
     /// The most registers in any file of any instruction set.
     pub const MAX_COUNT: usize = Self::largest().0 as usize;
     /// The most general registers of any instruction set.
-    pub const MAX_GENERAL: usize = 16;
+    pub const MAX_GENERAL: usize = 32;
     /// The most bytes in any register of any instruction set.
     pub const MAX_BYTES: usize = Self::largest().1 as usize;
 

@@ -39,6 +39,8 @@ pub enum Pin {
     LandingPad,
     /// Its bytes hold a prefix that its text would lose, or something reads or patches them.
     Bytes,
+    /// It lies between an exclusive load and its store.
+    Exclusive,
 }
 
 impl Pin {

@@ -3,6 +3,8 @@
 //! A [`Definition`] names a kernel and its [`Choice`]s. Given [`Options`] it builds a [`Kernel`]:
 //! programs for the scheduler, and the C files around them.
 
+#[cfg(feature = "aarch64")]
+mod aarch64;
 mod arm;
 mod builder;
 mod curve25519;
@@ -30,6 +32,8 @@ pub static KERNELS: &[&Definition] = &[
     &kummer::float::FMA,
     &kummer::integer::AVX2,
     &kummer::neon::NEON,
+    #[cfg(feature = "aarch64")]
+    &kummer::neon::wide::NEON_64,
     &curve25519::x25519::AVX,
     &curve25519::x25519::RADIX_51,
     &curve25519::x25519::FOUR_WAY,

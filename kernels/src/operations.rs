@@ -35,11 +35,14 @@ impl Operations {
             + self.selects
     }
 
-    /// Mnemonics of both architectures start with `v` and then say what they do.
+    /// A mnemonic starts with `v`, except on AArch64, where an operand does. A letter for the kind
+    /// of lane may come before what it does.
     fn class_of(&mut self, text: &str) -> Option<&mut u32> {
-        let stem = text.strip_prefix('v')?;
+        let stem = text
+            .strip_prefix('v')
+            .or((text.contains(" v") && text.contains('.')).then_some(text))?;
         let is = |starts: &[&str]| {
-            let stems = [stem, stem.strip_prefix('p').unwrap_or(stem)];
+            let stems = [stem, stem.strip_prefix(['p', 's', 'u']).unwrap_or(stem)];
             stems
                 .iter()
                 .any(|stem| starts.iter().any(|start| stem.starts_with(start)))

@@ -3,6 +3,8 @@
 //! A model joins an instruction set to a pipeline. They meet only in a timing, which names no
 //! instruction set, so any pipeline can run any of them.
 
+#[cfg(feature = "aarch64")]
+mod aarch64;
 mod arm;
 mod compat;
 mod error;

@@ -30,13 +30,19 @@ pub(crate) struct Reader {
 
 type Read = fn(Table, &Context) -> Result<Arc<dyn LookUp>, Fault>;
 
-const ARCHITECTURES: [Architecture; InstructionSet::ALL.len()] =
-    [Architecture::X86, Architecture::Arm];
+const ARCHITECTURES: [Architecture; InstructionSet::ALL.len()] = [
+    Architecture::X86,
+    Architecture::Arm,
+    #[cfg(feature = "aarch64")]
+    Architecture::Aarch64,
+];
 
 pub(crate) fn reader(architecture: Architecture) -> Reader {
     match architecture {
         Architecture::X86 => x86::READER,
         Architecture::Arm => arm::READER,
+        #[cfg(feature = "aarch64")]
+        Architecture::Aarch64 => crate::aarch64::READER,
     }
 }
 

@@ -102,6 +102,42 @@ pub(crate) const BUILT_IN: &[BuiltIn] = &[
         aliases: &["a8-slow"],
         text: include_str!("../data/cortex-a8-slow.toml"),
     },
+    #[cfg(feature = "aarch64")]
+    BuiltIn {
+        name: "cortex-a53",
+        aliases: &["a53"],
+        text: include_str!("../data/cortex-a53.toml"),
+    },
+    #[cfg(feature = "aarch64")]
+    BuiltIn {
+        name: "cortex-a55",
+        aliases: &["a55"],
+        text: include_str!("../data/cortex-a55.toml"),
+    },
+    #[cfg(feature = "aarch64")]
+    BuiltIn {
+        name: "cortex-a72",
+        aliases: &["a72", "graviton"],
+        text: include_str!("../data/cortex-a72.toml"),
+    },
+    #[cfg(feature = "aarch64")]
+    BuiltIn {
+        name: "neoverse-n1",
+        aliases: &["n1", "cortex-a76", "a76", "graviton2"],
+        text: include_str!("../data/neoverse-n1.toml"),
+    },
+    #[cfg(feature = "aarch64")]
+    BuiltIn {
+        name: "neoverse-v1",
+        aliases: &["v1", "graviton3"],
+        text: include_str!("../data/neoverse-v1.toml"),
+    },
+    #[cfg(feature = "aarch64")]
+    BuiltIn {
+        name: "neoverse-v2",
+        aliases: &["v2", "graviton4", "grace"],
+        text: include_str!("../data/neoverse-v2.toml"),
+    },
 ];
 
 /// A name without its case and punctuation, so that `Sandy Bridge` and `zen-3` are found.
@@ -186,6 +222,17 @@ fn identify(cpuinfo: &[String]) -> (&'static str, Option<String>) {
         ("AuthenticAMD", 0x19, 0x00..=0x0f | 0x20..=0x5f) => ("znver3", true),
         ("AuthenticAMD" | "HygonGenuine", ..=0x18, _) => ("znver2", false),
         ("AuthenticAMD" | "HygonGenuine", ..) => ("znver4", false),
+        _ if cfg!(all(target_arch = "aarch64", feature = "aarch64")) => {
+            match (field("CPU implementer"), field("CPU part")) {
+                ("0x41", "0xd03") => ("cortex-a53", true),
+                ("0x41", "0xd05") => ("cortex-a55", true),
+                ("0x41", "0xd08") => ("cortex-a72", true),
+                ("0x41", "0xd0b" | "0xd0c") => ("neoverse-n1", true),
+                ("0x41", "0xd40") => ("neoverse-v1", true),
+                ("0x41", "0xd4f") => ("neoverse-v2", true),
+                _ => ("neoverse-v2", false),
+            }
+        }
         _ if cfg!(target_arch = "arm") => ("cortex-a8", field("CPU part") == "0xc08"),
         _ => ("skylake", false),
     };

@@ -48,13 +48,34 @@ pub struct Timing<'a> {
     pub is_move: bool,
     /// Its result can reach the next [`Role::Accumulator`] without a wait.
     pub forwards: bool,
+    /// In order, it joins no cycle in which an older instruction issues.
+    pub is_first: bool,
+    /// Its part in a pair that runs as one instruction.
+    pub pairing: Option<Pairing>,
     /// These ports take no vector µop in code that has this instruction.
     pub closes: Ports,
     /// Nothing after it issues until this many cycles after all before it has retired.
     pub fence: Option<u8>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pairing {
+    Leads,
+    Follows,
+}
+
 impl Timing<'_> {
+    /// Makes it cost only its slot, if it follows `before` and works in place on that one's result.
+    pub fn pair_with(&mut self, before: &Self) {
+        let inputs = self.inputs.iter().map(|it| it.storage);
+        let mut used = inputs.chain(self.outputs.iter().map(|it| it.storage));
+        if (before.pairing, self.pairing) == (Some(Pairing::Leads), Some(Pairing::Follows))
+            && used.all(|it| before.outputs.iter().any(|result| result.storage == it))
+        {
+            (self.uops, self.inputs, self.outputs, self.latency) = Default::default();
+        }
+    }
+
     /// What the operation reads, without the registers that only form an address.
     pub fn operands(&self) -> impl Iterator<Item = &Input> {
         self.inputs.iter().filter(|each| each.role != Role::Address)

@@ -25,7 +25,9 @@ pub enum Reason {
     UndefinedRegister,
     #[error("its registers constrain each other, so they have to be physical ones")]
     EntangledRegisters,
-    #[error("the step has to end in a branch on the flags, and a guard has to be one")]
+    #[error(
+        "the step has to end in a branch on the flags or on a physical register, and a guard has to be one"
+    )]
     NoClosingBranch,
     #[error("a kernel has only straight-line code that can be reordered")]
     NotStraight,

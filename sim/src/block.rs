@@ -45,11 +45,12 @@ impl Block {
         let mut namer = Namer::Own(Default::default());
         let mut forms = Vec::with_capacity(instructions.len());
         let mut placed = Vec::with_capacity(instructions.len());
-        let mut has_store = false;
+        let (mut has_store, mut before) = (false, Default::default());
         for &Visit { index, is_taken } in path {
             let (instruction, here) = (&instructions[index], |cause| Error { index, cause });
             let mut timing = model.timing(instruction).map_err(|it| here(it.into()))?;
             timing.decoding.is_always_taken |= is_taken;
+            timing.pair_with(&before);
             has_store |= timing.store.is_some();
             placed.push(Placed {
                 form: forms.len() as u32,
@@ -57,6 +58,7 @@ impl Block {
                 ..Placed::default()
             });
             forms.push(back_end(model).form(&timing, &mut namer).map_err(here)?);
+            before = timing;
         }
         if has_store || back_end(model).compares_loads() {
             let code = path.iter().map(|visit| &instructions[visit.index]);

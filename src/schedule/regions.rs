@@ -242,6 +242,7 @@ fn pins((function, region): &Located, surroundings: &Surroundings) -> Vec<String
             Pin::Linker => "the linker may rewrite it".to_owned(),
             Pin::NamedBy(section) => format!("section {section} refers to it"),
             Pin::LandingPad => "an exception handler takes over if it faults".to_owned(),
+            Pin::Exclusive => "it lies between an exclusive load and its store".to_owned(),
             _ => "its exact bytes matter".to_owned(),
         };
         seen.push(pin);

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod aarch64;
 mod avx512;
 mod builds;
 mod compiled;

@@ -41,6 +41,12 @@ fn zlib_from_clang_in_thumb() {
 }
 
 #[test]
+fn zlib_and_gmp_for_aarch64() {
+    still_works("zlib gcc aarch64 g+pic+fp", "adler32 crc32 trees");
+    still_works("gmp aarch64 plain", "aorsmul_1 lshift hamdist");
+}
+
+#[test]
 fn gmp_with_its_computed_entry() {
     still_works("gmp x86-64 plain", "k10/ core2/lshift coreisbr/mul_1");
 }

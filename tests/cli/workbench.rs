@@ -47,6 +47,10 @@ impl Workbench {
         serde_json::from_value(run.json()["regions"].take()).unwrap()
     }
 
+    pub fn path(&self, name: &str) -> String {
+        self.0.path().join(name).display().to_string()
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.0.path().join(name)).unwrap()
     }

@@ -1,9 +1,12 @@
 //! GMP's assembly, which `m4` prints.
 
 use std::path::Path;
+use std::process::Command;
 use std::{fs, io};
 
-use super::third_party;
+use portwise_isa::Architecture;
+
+use super::{Run, third_party};
 
 /// What GMP's `configure` finds for any ELF target.
 const SETTINGS: &str = "-DM4WRAP_SPURIOUS=no -DWANT_ASSERT=0 -DWANT_PROFILING=no \
@@ -20,19 +23,42 @@ fn top() -> String {
     third_party("gmp-mpfr-sys", "gmp-6.3.0-c")
 }
 
-fn family(is_x86: bool) -> &'static str {
-    if is_x86 { "x86_64" } else { "arm" }
+fn family(architecture: Architecture) -> &'static str {
+    match architecture {
+        Architecture::X86 => "x86_64",
+        Architecture::Arm => "arm",
+        Architecture::Aarch64 => "arm64",
+    }
 }
 
-/// Where the sources for x86-64 or for ARM lie.
-pub fn folder(is_x86: bool) -> String {
-    format!("{}/mpn/{}", top(), family(is_x86))
+/// Where the sources for an architecture lie.
+pub fn folder(architecture: Architecture) -> String {
+    format!("{}/mpn/{}", top(), family(architecture))
+}
+
+/// What `m4` prints of one source, when that is built for `operation`.
+pub fn assembly(architecture: Architecture, file: &str, operation: &str, scratch: &Path) -> String {
+    let inside = scratch.join("mpn");
+    fs::create_dir_all(&inside).expect("a folder");
+    let m4 = m4(architecture, scratch).expect("a configuration");
+    let printed = Command::new(&m4[0])
+        .args(&m4[1..])
+        .arg(format!("-DOPERATION_{operation}"))
+        .arg(Path::new(&folder(architecture)).join(file))
+        .current_dir(inside)
+        .output();
+    Run::from(printed.expect("m4 starts")).exits(0).stdout
 }
 
 /// Configures GMP in `scratch`, and returns the command that then works in any folder of that.
-pub fn m4(is_x86: bool, scratch: &Path) -> io::Result<Vec<String>> {
-    let (top, folder, family) = (top(), folder(is_x86), family(is_x86));
-    let (bits, is_logarithmic) = if is_x86 { (64, "no") } else { (32, "yes") };
+pub fn m4(architecture: Architecture, scratch: &Path) -> io::Result<Vec<String>> {
+    let (top, folder, family) = (top(), folder(architecture), family(architecture));
+    let bits = 8 * architecture.stack_pointer().bytes;
+    let is_logarithmic = if architecture == Architecture::X86 {
+        "no"
+    } else {
+        "yes"
+    };
     let configuration = CONFIGURATION
         .replace(
             "CONFIG_TOP_SRCDIR/mpn/DEFINITIONS",

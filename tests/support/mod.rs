@@ -176,3 +176,32 @@ pub const MEASURED_BY_UOPS_INFO: [(&str, &str); 11] = [
     ("znver2", "znver2"),
     ("znver3", "znver3"),
 ];
+
+/// A file of aws-lc.
+pub fn aws_lc(file: &str) -> String {
+    third_party("aws-lc-sys", &format!("aws-lc/{file}"))
+}
+
+/// A file of s2n-bignum, which aws-lc holds.
+pub fn s2n_bignum(file: &str) -> String {
+    aws_lc(&format!(
+        "third_party/s2n-bignum/s2n-bignum-imported/{file}"
+    ))
+}
+
+/// The `-I` options that aws-lc's assembly needs.
+pub fn aws_lc_includes() -> [String; 2] {
+    [s2n_bignum("include"), aws_lc("include")].map(|folder| format!("-I{folder}"))
+}
+
+/// One of aws-lc's AArch64 routines for ML-KEM or ML-DSA, such as `mldsa_intt`.
+pub fn lattice_routine(name: &str) -> String {
+    let scheme = if name.starts_with("mlkem") {
+        "ml_kem/mlkem"
+    } else {
+        "ml_dsa/mldsa"
+    };
+    aws_lc(&format!(
+        "crypto/fipsmodule/{scheme}/native/aarch64/src/{name}_aarch64_asm.S"
+    ))
+}

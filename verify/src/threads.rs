@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use portwise_isa::{Instruction, MemoryModel, WIDEST_ATOMIC_BYTES};
+use portwise_isa::{Instruction, MemoryModel};
 use rustc_hash::FxHashMap;
 
 use crate::symbolic::{Area, Touch, Trace, World};
@@ -36,6 +36,10 @@ pub(crate) struct Event<'a> {
 }
 
 impl Event<'_> {
+    fn may_be_atomic(&self) -> bool {
+        self.instruction.may_be_atomic(self.bytes)
+    }
+
     fn kind(&self) -> (Term, u32, bool, bool) {
         (self.address, self.bytes, self.reads, self.stored.is_some())
     }
@@ -51,7 +55,7 @@ pub(crate) struct Events<'a> {
 
 impl<'a> Events<'a> {
     pub fn push(&mut self, event: Event<'a>) {
-        if event.reads && event.bytes <= WIDEST_ATOMIC_BYTES {
+        if event.reads && event.may_be_atomic() {
             *self.loads_by_address.entry(event.address).or_default() += 1;
             self.atomic_loads += 1;
         }
@@ -77,7 +81,7 @@ pub(crate) fn is_shared(world: &mut World, address: Term) -> bool {
 
 pub(crate) fn may_have_atomics(world: &mut World, trace: &Trace) -> bool {
     let mut touches = trace.touches.iter();
-    touches.any(|it| it.bytes <= WIDEST_ATOMIC_BYTES && is_shared(world, it.address))
+    touches.any(|it| it.instruction.may_be_atomic(it.bytes) && is_shared(world, it.address))
 }
 
 /// Checks that the rewrite's events are the original's.
@@ -119,7 +123,7 @@ pub(crate) fn no_events(events: &Events) -> Result<(), Objection> {
 }
 
 fn may_pass(world: &mut World, earlier: &Event, later: &Event) -> bool {
-    if earlier.bytes.min(later.bytes) > WIDEST_ATOMIC_BYTES {
+    if !earlier.may_be_atomic() && !later.may_be_atomic() {
         return true;
     }
     match world.architecture.instruction_set().memory_model {

@@ -19,7 +19,7 @@ pub(crate) fn named(rows: &[UnwindRow]) -> impl Iterator<Item = Register> {
     rules.flat_map(Recovery::reads).copied()
 }
 
-/// The registers that an unwinder hands to the caller as it finds them.
+/// The registers that an unwinder hands to the caller as it finds them, and the system's own.
 pub(crate) fn unsaved(side: Side, rows: &[UnwindRow]) -> Vec<Register> {
     let architecture = side.function.architecture;
     let mut registers = architecture.instruction_set().conventions[0].kept();
@@ -27,6 +27,7 @@ pub(crate) fn unsaved(side: Side, rows: &[UnwindRow]) -> Vec<Register> {
     let is_saved =
         |row: &UnwindRow, register: Register| row.saved.keys().any(|it| it.same_whole(register));
     registers.retain(|&it| !rows.is_empty() && !rows.iter().any(|row| is_saved(row, it)));
+    registers.extend(architecture.instruction_set().reserved);
     registers
 }
 

@@ -1,8 +1,8 @@
 //! Relocations of every format, brought to one form with explicit addends.
 
 use object::{
-    BinaryFormat, File, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationKind,
-    RelocationTarget, SymbolKind, macho,
+    Architecture, BinaryFormat, File, Object, ObjectSection, ObjectSymbol, RelocationFlags,
+    RelocationKind, RelocationTarget, SymbolKind, macho,
 };
 use portwise_isa::Relocation;
 
@@ -27,8 +27,9 @@ pub(super) fn add(image: &mut Image, file: &File) -> Result<()> {
             fixups.extend(fixup(image, file, field, &relocation)?);
         }
         fixups.sort_by_key(|each| each.address);
-        if file.format() == BinaryFormat::MachO {
-            fixups.dedup_by(fold_subtractor);
+        let mach_o = image.platform().objects.mach_o.as_ref();
+        if let Some(mach_o) = mach_o.filter(|_| file.format() == BinaryFormat::MachO) {
+            fixups.dedup_by(|second, first| fold_subtractor(mach_o.subtractor, second, first));
         }
         image.sections[index].fixups = fixups;
     }
@@ -36,8 +37,8 @@ pub(super) fn add(image: &mut Image, file: &File) -> Result<()> {
 }
 
 /// Mach-O writes a difference as two relocations of one field. They become one, which is relative.
-fn fold_subtractor(second: &mut Fixup, first: &mut Fixup) -> bool {
-    let subtracts = first.relocation == Relocation::Other(macho::X86_64_RELOC_SUBTRACTOR.into());
+fn fold_subtractor(subtractor: u8, second: &mut Fixup, first: &mut Fixup) -> bool {
+    let subtracts = first.relocation == Relocation::Other(subtractor.into());
     let Some(minus) = first
         .place
         .filter(|_| subtracts && first.address == second.address)
@@ -59,20 +60,25 @@ fn fixup(
     field: Place,
     relocation: &object::Relocation,
 ) -> Result<Option<Fixup>> {
-    let number = match relocation.flags() {
-        // It only makes the linker include a symbol.
-        RelocationFlags::Elf { r_type: 0 } => return Ok(None),
-        RelocationFlags::Elf { r_type } => Some(r_type),
-        _ => None,
-    };
     let objects = &image.platform().objects;
-    let (kind, is_relative) = classify(objects, relocation);
+    let (number, is_scattered) = match (relocation.flags(), &objects.mach_o) {
+        // It only makes the linker include a symbol.
+        (RelocationFlags::Elf { r_type: 0 }, _) => return Ok(None),
+        (RelocationFlags::Elf { r_type }, _) => (Some(r_type), false),
+        (RelocationFlags::MachO { r_type, .. }, Some(mach_o)) => {
+            let number = (mach_o.instruction_relocation)(r_type);
+            (number, number.is_some())
+        }
+        _ => (None, false),
+    };
+    let (kind, is_relative) =
+        number.map_or_else(|| classify(objects, relocation), objects.relocation);
     let length = match (number, relocation.size()) {
         (Some(number), 0) => (objects.field_bytes)(number),
         (None, 0) => 4,
         (_, bits) => bits.div_ceil(8).min(8),
     };
-    let stored = if relocation.has_implicit_addend() {
+    let stored = if relocation.has_implicit_addend() && !is_scattered {
         let bytes = image.bytes_from(field).unwrap_or_default();
         (objects.stored_addend)(bytes.get(..length.into()).map_or(0, signed), number)
     } else {
@@ -80,7 +86,9 @@ fn fixup(
     };
     let addend = match relocation.flags() {
         // `SIGNED_1`, `_2` and `_4` only tell the linker what the stored addend already allows for.
-        RelocationFlags::MachO { r_pcrel: true, .. } => -i64::from(length),
+        RelocationFlags::MachO { r_pcrel: true, .. } if objects.machine == Architecture::X86_64 => {
+            -i64::from(length)
+        }
         _ => relocation.addend(),
     };
     let mut fixup = Fixup {
@@ -88,7 +96,7 @@ fn fixup(
         is_global: false,
         is_relative,
         relocation: kind,
-        sequence: sequence(image, field, relocation),
+        sequence: sequence(image, field, number, relocation),
         ..Fixup::external(field.address, "", addend.wrapping_add(stored))
     };
     match relocation.target() {
@@ -114,18 +122,20 @@ fn fixup(
     Ok(Some(fixup))
 }
 
-/// What the relocation makes of its symbol, and whether it is relative to its own address.
+/// What a relocation without a number of ELF's makes of its symbol, and whether it is relative to its own address.
 fn classify(objects: &Objects, relocation: &object::Relocation) -> (Relocation, bool) {
     let number = match relocation.flags() {
-        RelocationFlags::Elf { r_type } => return (objects.relocation)(r_type),
         RelocationFlags::MachO {
             r_type, r_pcrel, ..
         } => {
+            let subtractor = objects.mach_o.as_ref().map(|it| it.subtractor);
             let kind = match r_type {
-                macho::X86_64_RELOC_GOT | macho::X86_64_RELOC_GOT_LOAD => Relocation::GotEntry,
-                macho::X86_64_RELOC_SUBTRACTOR | macho::X86_64_RELOC_TLV => {
-                    Relocation::Other(r_type.into())
+                _ if Some(r_type) == subtractor => Relocation::Other(r_type.into()),
+                macho::ARM64_RELOC_POINTER_TO_GOT if objects.machine == Architecture::Aarch64 => {
+                    Relocation::GotEntry
                 }
+                macho::X86_64_RELOC_GOT | macho::X86_64_RELOC_GOT_LOAD => Relocation::GotEntry,
+                macho::X86_64_RELOC_TLV => Relocation::Other(r_type.into()),
                 _ => Relocation::Address,
             };
             return (kind, r_pcrel);
@@ -141,13 +151,17 @@ fn classify(objects: &Objects, relocation: &object::Relocation) -> (Relocation, 
 }
 
 /// What the linker may rewrite besides the field, or what would mean something else elsewhere.
-fn sequence(image: &Image, field: Place, relocation: &object::Relocation) -> Option<Sequence> {
-    let number = match relocation.flags() {
-        RelocationFlags::Elf { r_type } => r_type,
-        RelocationFlags::MachO { r_type, .. } => {
-            return (r_type == macho::X86_64_RELOC_TLV).then_some(Sequence::Alone);
+fn sequence(
+    image: &Image,
+    field: Place,
+    number: Option<u32>,
+    relocation: &object::Relocation,
+) -> Option<Sequence> {
+    match (number, relocation.flags()) {
+        (Some(number), _) => (image.platform().objects.sequence)(image, field, number),
+        (_, RelocationFlags::MachO { r_type, .. }) => {
+            (r_type == macho::X86_64_RELOC_TLV).then_some(Sequence::Alone)
         }
-        _ => return None,
-    };
-    (image.platform().objects.sequence)(image, field, number)
+        _ => None,
+    }
 }

@@ -76,6 +76,18 @@ pub(crate) fn read_object(bytes: &[u8]) -> Result<Image> {
             "the code is for {found:?}; only {known} are supported"
         ))
     })?;
+    if matches!(
+        (file.architecture(), file.format()),
+        (
+            object::Architecture::Aarch64,
+            BinaryFormat::Coff | BinaryFormat::Pe
+        )
+    ) {
+        return Err(Error::new(format!(
+            "Windows objects for {} are not supported; give the assembly source",
+            platform.title
+        )));
+    }
     let mut image = Image::new(platform.architecture);
     let is_object = file.kind() == ObjectKind::Relocatable;
     image.has_addresses = !is_object || file.format() == BinaryFormat::MachO;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use portwise_isa::{Instruction, Operand, Relocation, Symbol, Target};
 
 use super::Module;
-use crate::image::{Definition, Fixup, Place, Role, little_endian};
+use crate::image::{Definition, Fixup, Place, Role};
 use crate::names::is_temporary;
 use crate::platform::{Reference, Step};
 use crate::source::Source;
@@ -39,6 +39,11 @@ impl<'a> Namer<'a> {
             .statement
             .map(|(source, statement)| source.origin(statement));
         let mut immediate = step.immediate;
+        let loaded = instruction
+            .operands
+            .first()
+            .and_then(Operand::register)
+            .map_or(0, |it| it.bytes.into());
         for operand in &mut instruction.operands {
             match (&mut *operand, step.target, step.address) {
                 (Operand::Target(target), Some(reference), _) => {
@@ -48,7 +53,11 @@ impl<'a> Namer<'a> {
                     };
                 }
                 (Operand::Memory(address), _, Some(reference)) => {
-                    let mut symbol = self.symbol(reference);
+                    let literal = match reference {
+                        Reference::Direct(place) => self.literal(place, loaded),
+                        Reference::Linked(..) => None,
+                    };
+                    let mut symbol = literal.map_or_else(|| self.symbol(reference), Arc::new);
                     if matches!(reference, Reference::Linked(it, _) if it.is_relative)
                         && !address.pc_relative
                     {
@@ -127,9 +136,7 @@ impl<'a> Namer<'a> {
                 }
             }
             (Reference::Linked(..), Some(place)) => self.by_place(place),
-            (Reference::Direct(place), _) => {
-                self.literal(place).unwrap_or_else(|| self.by_place(place))
-            }
+            (Reference::Direct(place), _) => self.by_place(place),
         })
     }
 
@@ -182,7 +189,7 @@ impl<'a> Namer<'a> {
 
     /// A constant of `ldr r0, =value`. Its place in the pool changes with the order of the code,
     /// so its value is its identity.
-    fn literal(&self, place: Place) -> Option<Symbol> {
+    fn literal(&self, place: Place, width: usize) -> Option<Symbol> {
         let (_, expression) = self.operand_text().split_once(LITERAL)?;
         let image = &self.module.image;
         image.platform().code.has_literal_pools.then_some(())?;
@@ -192,13 +199,9 @@ impl<'a> Namer<'a> {
                 format!("{LITERAL}{}", offset_from(&value.base, value.offset))
             }
             None => {
-                let width = if self.operand_text().starts_with(['d', 'D']) {
-                    8
-                } else {
-                    4
-                };
-                let bytes = image.bytes_from(place)?.get(..width)?;
-                format!("{LITERAL}{:#x}", little_endian(bytes))
+                let bytes = image.bytes_from(place)?.get(..width)?.iter().rev();
+                let value = bytes.fold(0, |all: u128, &byte| all << 8 | u128::from(byte));
+                format!("{LITERAL}{value:#x}")
             }
         };
         let spelling = format!("{LITERAL}{}", expression.trim());

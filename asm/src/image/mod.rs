@@ -118,6 +118,9 @@ pub(crate) enum Sequence {
     Alone,
     /// From the relocated instruction to the next call.
     UpToCall,
+    /// That, and the instruction after the call.
+    #[cfg_attr(not(feature = "aarch64"), allow(dead_code))]
+    PastCall,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -32,7 +32,7 @@ pub(super) fn check(image: &Image, source: &Source, is_ours: &dyn Fn(usize) -> b
             }
             _ if is_ours(position) => "",
             _ if statement.keyword() == ".reloc" => "a kernel cannot have relocations of its own",
-            _ if measures_code(statement, &labels, in_code(&place)) => {
+            _ if measures_code(image, statement, &labels, in_code(&place)) => {
                 "only the loop's branch and its guard may refer to the kernel's code, which scheduling moves"
             }
             _ if !in_code(&place) || is_part || statement.length == 0 => "",
@@ -58,13 +58,21 @@ fn has_filling(statement: &Statement) -> bool {
     !matches!(filling.trim(), "" | "0x90" | "144")
 }
 
-fn measures_code(statement: &Statement, labels: &FxHashSet<&str>, is_in_code: bool) -> bool {
+fn measures_code(
+    image: &Image,
+    statement: &Statement,
+    labels: &FxHashSet<&str>,
+    is_in_code: bool,
+) -> bool {
     let (keyword, operands) = lex::head(&statement.text);
     let computes = match statement.kind {
-        // A branch names its label and nothing else.
-        Kind::Instruction => !operands
-            .chars()
-            .all(|it| lex::is_word_part(it) || it == ' '),
+        // A branch names its label, after the register that it may test, and nothing else.
+        Kind::Instruction => {
+            let is_branch = (image.platform().listings.is_branch)(&statement.keyword());
+            let tested = operands.rsplit_once(',').filter(|_| is_branch);
+            let mut label = tested.map_or(operands, |it| it.1).chars();
+            !label.all(|it| lex::is_word_part(it) || it == ' ')
+        }
         Kind::Data => !operands.starts_with('"'),
         Kind::Assignment | Kind::State => {
             operands.starts_with('=') || matches!(keyword, ".set" | ".equ" | ".equiv" | ".eqv")

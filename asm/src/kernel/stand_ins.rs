@@ -35,7 +35,8 @@ impl Disguise {
         let operands = lex::head(text).1;
         let mnemonic = &text[..text.len() - operands.len()];
         let fragments = fragments(declared, operands, syntax)?;
-        let named = lex::words(operands).filter_map(kernels.register_named);
+        let stems = lex::words(operands).filter_map(|it| it.split('.').next());
+        let named = stems.filter_map(kernels.register_named);
         let stand_ins = choose(kernels, &fragments, &named.collect::<Vec<_>>())?;
         let version = |version: usize| {
             let spelled = fragments.iter().map(|fragment| match *fragment {
@@ -101,13 +102,17 @@ fn fragments<'a>(
         let word = part.trim_end_matches(|each| !lex::is_word_part(each));
         let sign = register_sign.filter(|&sign| before.ends_with(sign));
         let is_bare = !needs_sign && !is_immediate && !before.ends_with('\'');
+        let lanes = part
+            .split_once('.')
+            .filter(|it| (declared.kernels.names_lanes)(it.1));
+        let word = lanes.map_or(word, |it| it.0);
         let register = match sign.is_some() || is_bare {
             true => declared.lookup(word)?,
             false => None,
         };
         if let Some(register) = register {
             fragments.extend([
-                Fragment::Virtual(register),
+                Fragment::Virtual(lanes.map_or(register, |_| register.view(0, 0))),
                 Fragment::Text(&part[word.len()..]),
             ]);
         } else if let Some(sign) = sign

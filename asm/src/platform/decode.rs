@@ -105,4 +105,6 @@ pub(crate) struct Undecodable {
     /// How many of them are to blame.
     pub length: usize,
     pub is_cut_short: bool,
+    /// The extension that they belong to, if it is refused as a whole.
+    pub extension: Option<&'static str>,
 }

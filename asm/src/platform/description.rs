@@ -106,6 +106,18 @@ pub(crate) struct Objects {
     pub dwarf_register: fn(u16) -> Option<Register>,
     /// DWARF's register and offset for the return address, if a call puts it in memory.
     pub pushed_return: Option<(u16, i64)>,
+    /// None if Mach-O's objects for it are not read.
+    pub mach_o: Option<MachO>,
+}
+
+/// What Mach-O numbers in its own way for each machine.
+pub(crate) struct MachO {
+    /// The relocation that gives the subtrahend of a difference.
+    pub subtractor: u8,
+    /// ELF's number for a relocation that lies scattered in an instruction.
+    pub instruction_relocation: fn(u8) -> Option<u32>,
+    /// The register by which a compact unwind entry of this mode finds the frame, unless DWARF does.
+    pub compact_frame: fn(u64) -> Option<Register>,
 }
 
 /// Its machine code.
@@ -141,10 +153,19 @@ pub(crate) struct Idioms {
     pub undoes_frame: fn(&Instruction) -> bool,
     /// The instruction at the start of these bytes does more than its text says.
     pub needs_its_bytes: fn(&[u8]) -> bool,
+    /// Its part in a pair that is atomic only if nothing comes between.
+    pub exclusive: fn(&[u8]) -> Option<Exclusive>,
     /// None unless the program counter is an operand like any other.
     pub counter: Option<Counter>,
     /// None if there is no red zone.
     pub frames: Option<Frames>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "aarch64"), allow(dead_code))]
+pub(crate) enum Exclusive {
+    Load,
+    Store,
 }
 
 /// What an instruction does with the registers that it reads.
@@ -185,6 +206,9 @@ pub(crate) struct Kernels {
     /// What `.kernel` calls it.
     pub name: &'static str,
     pub views: &'static [RegisterView],
+    /// Whether a suffix, with the sign that follows it, is the assembler's own and no view. The
+    /// register before it is then named as a view of no bytes.
+    pub names_lanes: fn(&str) -> bool,
     /// A register that is used in parts is declared whole.
     pub declares_wholes: bool,
     /// The machine's own register of this name.
@@ -243,12 +267,16 @@ impl Code {
         let Undecodable {
             length,
             is_cut_short,
+            extension,
         } = (self.undecodable)(bytes);
         let shown = bytes.iter().take(length).map(|byte| format!("{byte:02x}"));
         let hex = shown.collect::<Vec<_>>().join(" ");
-        match is_cut_short {
-            true => format!("the bytes {hex} end in the middle of an instruction"),
-            false => format!("the bytes {hex} are not {}", self.an_instruction),
+        match (is_cut_short, extension) {
+            (true, _) => format!("the bytes {hex} end in the middle of an instruction"),
+            (_, Some(name)) => {
+                format!("the bytes {hex} are {name} code, which portwise does not support")
+            }
+            _ => format!("the bytes {hex} are not {}", self.an_instruction),
         }
     }
 }

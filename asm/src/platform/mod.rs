@@ -1,5 +1,7 @@
 //! One description for each instruction set. Only this file asks which one some code is in.
 
+#[cfg(feature = "aarch64")]
+mod aarch64;
 mod arm;
 mod decode;
 mod description;
@@ -11,7 +13,7 @@ use portwise_isa::{Architecture, InstructionSet};
 
 pub(crate) use decode::{DecodeBytes, Decoded, Decoder, Reference, Seen, Step};
 pub(crate) use description::{
-    FrameChange, Frames, Kernels, LooseField, Objects, Operation, Platform, Sources,
+    Exclusive, FrameChange, Frames, Kernels, LooseField, Objects, Operation, Platform, Sources,
 };
 
 use crate::image::Image;
@@ -21,12 +23,19 @@ impl Platform {
     pub(crate) const USUAL: &Self = &x86::PLATFORM;
 
     /// Where signs fit several, the first wins.
-    const ALL: [&Self; InstructionSet::ALL.len()] = [&x86::PLATFORM, &arm::PLATFORM];
+    const ALL: [&Self; InstructionSet::ALL.len()] = [
+        &x86::PLATFORM,
+        &arm::PLATFORM,
+        #[cfg(feature = "aarch64")]
+        &aarch64::PLATFORM,
+    ];
 
     pub(crate) fn of(architecture: Architecture) -> &'static Self {
         match architecture {
             Architecture::X86 => &x86::PLATFORM,
             Architecture::Arm => &arm::PLATFORM,
+            #[cfg(feature = "aarch64")]
+            Architecture::Aarch64 => &aarch64::PLATFORM,
         }
     }
 
@@ -34,12 +43,14 @@ impl Platform {
         Self::ALL.into_iter()
     }
 
-    /// Some words about each, for a message.
+    /// Some words about each, for a message. `between` stands before the last.
     pub(crate) fn listed<S: Borrow<str>>(
         words: impl Fn(&'static Self) -> S,
         between: &str,
     ) -> String {
-        Self::ALL.map(words).join(between)
+        let all = Self::ALL.map(words);
+        let (first, last) = all.split_at(all.len() - 1);
+        format!("{}{between}{}", first.join(", "), last[0].borrow())
     }
 
     pub(crate) fn set(&self) -> &'static InstructionSet {

@@ -42,8 +42,27 @@ fn foreign(machine: &str) -> String {
     format!("this is {machine} code; {}", only_supported())
 }
 
-/// The machine that some statements are for, if it is none of ours.
-fn foreign_machine(statements: &File, may_be_aarch64: bool) -> Option<String> {
+/// Whether operands in lower case name `x1`, `w1` or `v1.4s`, and are not in AT&T's syntax.
+pub(crate) fn names_aarch64_register(operands: &str) -> bool {
+    let is_register = |word: &str| match word.split_once('.') {
+        Some((name, _)) => lex::is_numbered(name, "v", 31),
+        None => lex::is_numbered(word, "x", 30) || lex::is_numbered(word, "w", 30),
+    };
+    !operands.contains('%') && lex::words(operands).any(is_register)
+}
+
+const AARCH64: &str = "AArch64";
+
+/// The platform of this name, or the cause of its refusal.
+fn supported(machine: &str) -> Result<Architecture, String> {
+    let found = Platform::all().find(|it| it.title == machine);
+    found
+        .map(|it| it.architecture)
+        .ok_or_else(|| foreign(machine))
+}
+
+/// The machine that some statements are for, if it is one that the votes would mistake.
+fn other_machine(statements: &File, may_be_aarch64: bool) -> Option<&'static str> {
     /// Other machines give themselves away at once.
     const STATEMENTS_SAMPLED: usize = 100;
     let is_aarch64_register = |word: &&str| {
@@ -61,25 +80,28 @@ fn foreign_machine(statements: &File, may_be_aarch64: bool) -> Option<String> {
             || is_of_go && !operands.contains("mm");
         let pushed = operands.trim_start_matches('%');
         if may_be_aarch64 && !keyword.starts_with('.') && is_aarch64 {
-            Some(foreign("AArch64"))
+            Some(AARCH64)
         } else {
             let is_narrow =
                 keyword.starts_with("push") && pushed.starts_with('e') && pushed.len() == 3;
-            is_narrow.then(|| foreign("32-bit x86"))
+            is_narrow.then_some("32-bit x86")
         }
     })
 }
 
-/// Why a listing with these instructions cannot be read, if it is for another machine.
-pub(super) fn other_machine(
+/// The machine of a listing with these instructions, if the votes would mistake it.
+pub(super) fn of_listing(
     listing: &File,
     instructions: &File,
     may_be_aarch64: bool,
-) -> Option<String> {
+) -> Option<Result<Architecture, String>> {
     // HotSpot may show nothing but bytes, and the registers of the parameters.
     let mut lines = listing.lines().take(lex::LINES_SAMPLED);
     let is_hotspot_aarch64 = lines.any(|line| line.contains("# parm") && line.contains("c_rarg"));
-    foreign_machine(instructions, may_be_aarch64).or(is_hotspot_aarch64.then(|| foreign("AArch64")))
+    let machine = other_machine(instructions, may_be_aarch64);
+    machine
+        .or(is_hotspot_aarch64.then_some(AARCH64))
+        .map(supported)
 }
 
 /// Why a source may fail to assemble, if it looks like code for another machine or assembler.
@@ -89,7 +111,9 @@ pub(super) fn unsupported(file: &File) -> Option<String> {
         matches!(lex::head(lex::head(&text).1).0, "proc" | "segment") || text == ".code"
     };
     let masm = || lex::sample(file, Dialect::IntelSnippet).any(is_masm);
-    foreign_machine(file, true).or_else(|| masm().then(|| MASM.to_owned()))
+    other_machine(file, true)
+        .and_then(|it| supported(it).err())
+        .or_else(|| masm().then(|| MASM.to_owned()))
 }
 
 /// An error at the first line that has a sign.

@@ -165,14 +165,33 @@ fn from_mach_o(keyword: &str, operands: &str) -> Option<String> {
             | ".end_data_region"
             | ".alt_entry"
             | ".linker_option"
+            | ".loh"
             | ".zerofill",
             _,
         ) => String::new(),
+        _ if operands.contains("PAGE") && operands.contains('@') => {
+            format!("{keyword} {}", with_page_prefix(operands)?)
+        }
         _ if operands.contains("@TLVP") => {
             format!("{keyword} {}", operands.replace("@TLVP", "@GOTPCREL"))
         }
         _ => return None,
     })
+}
+
+/// AArch64's `name@PAGEOFF` as `:lo12:name`, and its kin.
+fn with_page_prefix(operands: &str) -> Option<String> {
+    let (before, after) = operands.split_once('@')?;
+    let (modifier, rest) = lex::head(after);
+    let prefix = match modifier {
+        "PAGE" => "",
+        "PAGEOFF" => ":lo12:",
+        "GOTPAGE" | "TLVPPAGE" => ":got:",
+        "GOTPAGEOFF" | "TLVPPAGEOFF" => ":got_lo12:",
+        _ => return None,
+    };
+    let (others, name) = before.rsplit_once(',')?;
+    Some(format!("{others}, {prefix}{}{rest}", name.trim_start()))
 }
 
 fn from_coff(keyword: &str, operands: &str) -> Option<String> {

@@ -22,6 +22,7 @@ use std::ops::Range;
 use portwise_isa::{Origin, Syntax};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub(crate) use detect::names_aarch64_register;
 pub(crate) use foreign::with_own_names;
 pub(crate) use load::load_source;
 pub(crate) use preprocess::directive;

@@ -5,6 +5,7 @@
 
 mod addresses;
 mod arithmetic;
+mod exclusives;
 mod labels;
 mod pads;
 mod red_zone;
@@ -30,6 +31,7 @@ pub(crate) fn survey_module(module: &Module) -> Result<Survey> {
     let mut dispatchers = labels::Dispatchers::default();
     module.sweep(|seen| {
         tied::pin(&mut survey, &territory, &seen)?;
+        exclusives::pin(&mut survey, &territory, &seen)?;
         offsets.check(&mut survey, &seen)?;
         values.note(&seen);
         dispatchers.note(&territory, &seen);

@@ -34,11 +34,17 @@ pub(super) fn pin(survey: &mut Survey, territory: &Territory, seen: &Seen) -> Re
         if fixup.sequence.is_some() || is_foreign || is_relative {
             survey.pin(seen.place, Pin::Linker);
         }
-        if fixup.sequence == Some(Sequence::UpToCall) {
+        if matches!(
+            fixup.sequence,
+            Some(Sequence::UpToCall | Sequence::PastCall)
+        ) {
             for next in territory.code_from(seen.place).take(LONGEST_SEQUENCE) {
                 let next = next?;
                 survey.pin(next.place, Pin::Linker);
                 if next.step.flow != Flow::Next {
+                    if fixup.sequence == Some(Sequence::PastCall) {
+                        survey.pin(next.end(), Pin::Linker);
+                    }
                     break;
                 }
             }

@@ -17,14 +17,24 @@ type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
 pub(super) fn read_eh_frame(tables: &mut Tables, memory: &Memory, start: Place) -> Option<()> {
     let mut section = gimli::EhFrame::new(memory.bytes(start), LittleEndian);
+    section.set_vendor(vendor(memory));
     section.set_address_size(memory.pointer_bytes());
     read(tables, |it| &mut it.runtime, memory, start, &section)
 }
 
 pub(super) fn read_debug_frame(tables: &mut Tables, memory: &Memory, start: Place) -> Option<()> {
     let mut section = gimli::DebugFrame::new(memory.bytes(start), LittleEndian);
+    section.set_vendor(vendor(memory));
     section.set_address_size(memory.pointer_bytes());
     read(tables, |it| &mut it.debug, memory, start, &section)
+}
+
+/// AArch64 has a rule of its own, for signed return addresses.
+fn vendor(memory: &Memory) -> gimli::Vendor {
+    match memory.image.platform().objects.machine {
+        object::Architecture::Aarch64 => gimli::Vendor::AArch64,
+        _ => gimli::Vendor::Default,
+    }
 }
 
 fn read<'a, S: UnwindSection<Bytes<'a>>>(
@@ -109,6 +119,10 @@ impl<'a, S: UnwindSection<Bytes<'a>>> RowReader<'_, 'a, S> {
                 RegisterRule::Register(other) => Recovery::Sum(self.register(*other)?, 0),
                 RegisterRule::ValOffset(offset) => Recovery::Program {
                     bytes: [&[gimli::DW_CFA_val_offset.0][..], &offset.to_le_bytes()].concat(),
+                    reads: Vec::new(),
+                },
+                RegisterRule::Constant(value) => Recovery::Program {
+                    bytes: value.to_le_bytes().to_vec(),
                     reads: Vec::new(),
                 },
                 RegisterRule::Expression(it) => self.program(gimli::DW_CFA_expression, it)?,

@@ -9,15 +9,21 @@ pub(crate) enum Dialect {
     /// Intel syntax with no directive, whose comments start with a semicolon.
     IntelSnippet,
     GnuArm,
+    #[cfg_attr(not(feature = "aarch64"), allow(dead_code))]
+    GnuAarch64,
+    /// Comments start with a semicolon.
+    #[cfg_attr(not(feature = "aarch64"), allow(dead_code))]
+    AppleAarch64,
     Nasm,
 }
 
 impl Dialect {
-    pub(crate) fn comment_sign(self) -> char {
+    pub(crate) fn comment_sign(self) -> &'static str {
         match self {
-            Self::GnuX86 => '#',
-            Self::GnuArm => '@',
-            Self::IntelSnippet | Self::Nasm => ';',
+            Self::GnuX86 => "#",
+            Self::GnuArm => "@",
+            Self::GnuAarch64 => "//",
+            Self::IntelSnippet | Self::Nasm | Self::AppleAarch64 => ";",
         }
     }
 }
@@ -94,11 +100,11 @@ impl Lexer {
     fn starts_comment(&self, rest: &str, before: &str) -> bool {
         let is_first = || before.trim_start().is_empty();
         match (self.dialect, rest.as_bytes()) {
-            (Dialect::Nasm | Dialect::IntelSnippet, [b';', ..]) => true,
+            (Dialect::Nasm | Dialect::IntelSnippet | Dialect::AppleAarch64, [b';', ..]) => true,
             (Dialect::Nasm, _) => false,
             (_, [b'/', b'/', ..]) => true,
             (Dialect::GnuArm, [b'@', ..]) => !before.ends_with('\\'),
-            (Dialect::GnuArm, [b'#', ..]) => {
+            (Dialect::GnuArm | Dialect::GnuAarch64 | Dialect::AppleAarch64, [b'#', ..]) => {
                 is_first() || before.trim_end().ends_with(':') && !before.contains('[')
             }
             // Rust's demangled closures are numbered.
@@ -176,7 +182,7 @@ fn demangled_label(line: &str) -> Option<&str> {
     {
         return None;
     }
-    let ends = [" #", "\t", " @", " //", " /*"]
+    let ends = [" #", "\t", " @", " //", " /*", "  ;"]
         .iter()
         .filter_map(|sign| line.find(sign));
     let name = line[..ends.min().unwrap_or(line.len())]

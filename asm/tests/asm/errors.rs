@@ -67,7 +67,7 @@ fn each_kind_of_mistake_has_its_line_and_cause() {
         ("a.s", "nop\n.code32\nnop\n", "64-bit"),
         ("a.s", "nop\njmp 1f\n", "not defined"),
         ("a.s", "f:\npushl %ebp\n", "32-bit"),
-        ("a.s", "f:\nadd x0, x1, x2\n", "AArch64"),
+        ("a.s", "f:\nld1w {z0.s}, p0/z, [x0]\n", "SVE"),
         ("a.asm", "bits 64\nimlu rax, rbx\n", "instruction"),
         ("a.s", ".syntax unified\nvmlal.u33 q0, d0, d1\n", "bad size"),
         ("a.txt", "0:\t90 \tnop\n2:\t90 \tnop\n", "missing"),

@@ -179,7 +179,7 @@ fn what_cannot_be_read_whole_is_refused_with_its_line() {
         );
     }
     let aarch64 = "0x10 <+0>: 8b020020  add x0, x1, x2\n0x14 <+4>: d65f03c0  ret\n";
-    assert!(body(aarch64).unwrap_err().cause.contains("AArch64"));
+    assert!(format!("{:?}", body(aarch64).unwrap()).contains("add x0, x1, x2"));
 }
 
 #[test]

@@ -29,14 +29,15 @@ static struct {
 #define GHASH(setup, routine, most) TRY(CALL(setup, all.table, all.key), routine, 16, most, all.state, all.table, all.in, n)
 #define MONTGOMERY(routine) TRY(, routine, 8, 32, all.out, all.in, all.other, all.modulus, all.key, n)
 
-#ifdef __x86_64__
 /* The last 16 bytes of this argument would describe more input. */
 #define SEALING(routine) TRY(memset(all.key + 48, 0, 16), routine, 37, 1400, all.out, all.in, n, all.other, n % 29, all.key)
+#define FIELD(routine) TRY(, routine, 1, 9, all.out, all.in, all.other)
+#define SELECT(routine) TRY(, routine, 1, 16, all.out, all.powers, n)
+
+#ifdef __x86_64__
 #define GCM(setup, routine, step) TRY((CALL(aes_hw_set_encrypt_key_alt, all.other, 128, all.key), CALL(setup, all.table, all.other)), \
     routine, step, 1400, all.in, all.out, n, all.key, all.counter, all.table, all.state)
 #define POWER(routine) TRY(, routine, 8, 32, all.out, all.in, all.powers, all.modulus, all.key, n, n - 3)
-#define FIELD(routine) TRY(, routine, 1, 9, all.out, all.in, all.other)
-#define SELECT(routine) TRY(, routine, 1, 16, all.out, all.powers, n)
 #define P256(suffix) \
     FIELD(ecp_nistz256_mul_mont_##suffix); FIELD(ecp_nistz256_sqr_mont_##suffix); \
     FIELD(ecp_nistz256_ord_mul_mont_##suffix); FIELD(ecp_nistz256_point_double_##suffix); \
@@ -73,6 +74,24 @@ int main(void) {
         GCM(gcm_init_vpclmulqdq_avx2, aes_gcm_enc_update_vaes_avx2, 48);
         GCM(gcm_init_vpclmulqdq_avx2, aes_gcm_dec_update_vaes_avx2, 48);
     }
+}
+#elif defined __aarch64__
+#define GCM(routine) TRY((CALL(aes_hw_set_encrypt_key, all.other, 128, all.key), CALL(gcm_init_clmul, all.table, all.other)), \
+    routine, 48, 1400, all.in, 8 * n, all.out, all.state, all.counter, all.key, all.table)
+
+int main(void) {
+    HASH(sha256_block_data_order_nohw); HASH(sha256_block_data_order_hw);
+    HASH(sha512_block_data_order_nohw); HASH(sha512_block_data_order_hw);
+    CHACHA(ChaCha20_ctr32_nohw, 37); CHACHA(ChaCha20_ctr32_neon, 193);
+    SEALING(chacha20_poly1305_seal); SEALING(chacha20_poly1305_open);
+    AES(vpaes_set_encrypt_key, vpaes_ctr32_encrypt_blocks); AES(aes_hw_set_encrypt_key, aes_hw_ctr32_encrypt_blocks);
+    GHASH(gcm_init_neon, gcm_ghash_neon, 400); GCM(aes_gcm_enc_kernel); GCM(aes_gcm_dec_kernel);
+    MONTGOMERY(bn_mul_mont_nohw); MONTGOMERY(bn_mul4x_mont);
+    TRY(, bn_sqr8x_mont, 8, 32, all.out, all.in, all.in, all.modulus, all.key, n);
+    FIELD(ecp_nistz256_mul_mont); FIELD(ecp_nistz256_sqr_mont); FIELD(ecp_nistz256_ord_mul_mont);
+    FIELD(ecp_nistz256_point_double); FIELD(ecp_nistz256_point_add); FIELD(ecp_nistz256_point_add_affine);
+    TRY(, ecp_nistz256_ord_sqr_mont, 1, 5, all.out, all.in, n);
+    SELECT(ecp_nistz256_select_w5); SELECT(ecp_nistz256_select_w7);
 }
 #else
 int main(void) {

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use portwise_isa::Architecture;
+
 use super::matrix::Build;
 use super::{Check, Library, Recipe, Result, Source, files_under, name_in, own_check, words};
 use crate::support::{gmp, ring_includes, third_party};
@@ -17,9 +19,9 @@ const GMP_NEEDS: [(&str, &str); 3] = [
 /// Every routine for the target, whichever core it is tuned for. Each gets a check of its own,
 /// since they share their names.
 pub(super) fn gmp(build: &Build, scratch: &Path) -> Result<Library> {
-    let mut m4 = gmp::m4(build.is_x86(), scratch)?;
+    let mut m4 = gmp::m4(build.architecture(), scratch)?;
     m4.extend(build.has("pic").then(|| "-DPIC".to_owned()));
-    let folder = gmp::folder(build.is_x86());
+    let folder = gmp::folder(build.architecture());
     let mut sources = Vec::new();
     for file in files_under(&folder, "asm")? {
         let name = name_in(&folder, &file);
@@ -73,9 +75,12 @@ fn operations(name: &str, text: &str) -> Vec<String> {
 pub(super) fn ring(build: &Build) -> Result<Library> {
     let top = third_party("ring", "");
     let mut files = files_under(&top, "S")?;
-    files.retain(|file| match build.is_x86() {
-        true => file.contains("x86_64") && file.ends_with("elf.S") || file.contains("_adx_"),
-        false => ["linux32.S", "arm.S", "arm_asm.S"]
+    files.retain(|file| match build.architecture() {
+        Architecture::X86 => {
+            file.contains("x86_64") && file.ends_with("elf.S") || file.contains("_adx_")
+        }
+        Architecture::Aarch64 => file.ends_with("linux64.S"),
+        Architecture::Arm => ["linux32.S", "arm.S", "arm_asm.S"]
             .iter()
             .any(|end| file.ends_with(end)),
     });

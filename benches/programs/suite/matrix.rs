@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use portwise_isa::Architecture;
+
 use super::{Result, words};
 
 const LIBRARIES: [&str; 8] = [
@@ -15,7 +17,7 @@ const LIBRARIES: [&str; 8] = [
     "ring",
 ];
 const COMPILERS: [&str; 2] = ["gcc", "clang"];
-const TARGETS: [&str; 3] = ["x86-64", "arm", "thumb"];
+const TARGETS: [&str; 4] = ["x86-64", "arm", "thumb", "aarch64"];
 /// `-g`, `-fPIC` and frame pointers.
 const FLAGS: [&str; 8] = [
     "plain", "g", "pic", "fp", "g+pic", "g+fp", "pic+fp", "g+pic+fp",
@@ -68,43 +70,57 @@ impl Build {
     /// Few choices make a difference to code that is written by hand.
     fn is_distinct(&self) -> bool {
         match (self.library, self.compiler, self.target, self.flags) {
-            ("gmp", "gcc", "x86-64" | "arm", "plain" | "pic") | ("ring", "gcc", _, "plain") => true,
+            ("gmp", "gcc", "x86-64" | "arm" | "aarch64", "plain" | "pic")
+            | ("ring", "gcc", _, "plain") => true,
             (library, ..) => !matches!(library, "gmp" | "ring"),
         }
     }
 
+    pub(super) fn architecture(&self) -> Architecture {
+        match self.target {
+            "x86-64" => Architecture::X86,
+            "aarch64" => Architecture::Aarch64,
+            _ => Architecture::Arm,
+        }
+    }
+
     pub(super) fn is_x86(&self) -> bool {
-        self.target == "x86-64"
+        self.architecture() == Architecture::X86
     }
 
     pub(super) fn has(&self, flag: &str) -> bool {
         self.flags.split('+').any(|each| each == flag)
     }
 
+    /// AArch64 has cores of both kinds, so each compiler gets one.
     pub(super) fn cpu(&self) -> &'static str {
-        if self.is_x86() {
-            "skylake"
-        } else {
-            "cortex-a8"
+        match (self.architecture(), self.compiler) {
+            (Architecture::X86, _) => "skylake",
+            (Architecture::Arm, _) => "cortex-a8",
+            (Architecture::Aarch64, "gcc") => "cortex-a55",
+            (Architecture::Aarch64, _) => "cortex-a72",
         }
     }
 
     /// The compiler with its target, which also assembles its own output.
     pub(super) fn driver(&self) -> Vec<String> {
-        let mut driver = match (self.compiler, self.is_x86()) {
+        let mut driver = match (self.compiler, self.architecture()) {
             ("gcc", _) => self.gcc(),
-            (_, true) => words("clang-19"),
-            (_, false) => words("clang-19 --target=armv7a-linux-gnueabihf -mfpu=neon"),
+            (_, Architecture::X86) => words("clang-19"),
+            (_, Architecture::Arm) => words("clang-19 --target=armv7a-linux-gnueabihf -mfpu=neon"),
+            (_, Architecture::Aarch64) => words("clang-19 --target=aarch64-linux-gnu"),
         };
-        driver.extend((!self.is_x86()).then(|| format!("-m{}", self.target)));
+        let has_modes = self.architecture() == Architecture::Arm;
+        driver.extend(has_modes.then(|| format!("-m{}", self.target)));
         driver
     }
 
     /// What builds and links the checks.
     pub(super) fn gcc(&self) -> Vec<String> {
-        words(match self.is_x86() {
-            true => "gcc",
-            false => "arm-linux-gnueabihf-gcc -march=armv7-a -mfpu=neon",
+        words(match self.architecture() {
+            Architecture::X86 => "gcc",
+            Architecture::Arm => "arm-linux-gnueabihf-gcc -march=armv7-a -mfpu=neon",
+            Architecture::Aarch64 => "aarch64-linux-gnu-gcc",
         })
     }
 
@@ -129,7 +145,11 @@ impl Build {
     }
 
     pub(super) fn emulator(&self) -> Vec<String> {
-        words(if self.is_x86() { "" } else { "qemu-arm" })
+        words(match self.architecture() {
+            Architecture::X86 => "",
+            Architecture::Arm => "qemu-arm",
+            Architecture::Aarch64 => "qemu-aarch64",
+        })
     }
 }
 

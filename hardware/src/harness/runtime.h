@@ -35,6 +35,8 @@ static struct { int signal; uintptr_t pc, address; } fault;
 static void on_fault(int signal, siginfo_t *info, void *context) {
 #ifdef __x86_64__
     fault.pc = ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] - (signal == SIGTRAP);
+#elif defined __aarch64__
+    fault.pc = ((ucontext_t *)context)->uc_mcontext.pc;
 #else
     fault.pc = ((ucontext_t *)context)->uc_mcontext.arm_pc;
 #endif

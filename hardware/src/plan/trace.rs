@@ -100,7 +100,17 @@ impl Trace {
                 self.analysis.skip(instruction, effects);
             }
             if body.exit == Some(position) {
-                self.exits.extend(self.analysis.comparison().cloned());
+                // A branch that reads no flags compares a register with zero.
+                let tested = effects
+                    .reads
+                    .first()
+                    .filter(|_| effects.flags_read.is_empty());
+                let own = tested.map(|it| Comparison {
+                    difference: self.analysis.register(it.register.id),
+                    bytes: it.register.bytes,
+                });
+                self.exits
+                    .extend(own.or_else(|| self.analysis.comparison().cloned()));
             }
         }
         accesses

@@ -15,12 +15,7 @@ pub(super) const TARGET: Target = Target {
     compiler_package: "gcc-arm-linux-gnueabihf",
     compiler_flags: &["-mfpu=neon"],
     emulator: "qemu-arm",
-    flag_bits: &[
-        (Flags::OVERFLOW, 28),
-        (Flags::CARRY, 29),
-        (Flags::ZERO, 30),
-        (Flags::SIGN, 31),
-    ],
+    flag_bits: FLAG_BITS,
     chain: CHAIN,
     jump: "b",
     code_alignment: 4,
@@ -34,6 +29,13 @@ pub(super) const TARGET: Target = Target {
     is_taken_on_zero,
     faulting_division: |_| None,
 };
+
+pub(super) const FLAG_BITS: &[(Flags, u32)] = &[
+    (Flags::OVERFLOW, 28),
+    (Flags::CARRY, 29),
+    (Flags::ZERO, 30),
+    (Flags::SIGN, 31),
+];
 
 /// 192 dependent additions of one cycle each.
 const CHAIN: &str = "\
@@ -228,7 +230,7 @@ fn flush_pool(out: &mut Assembly) {
     }
 }
 
-fn respelt(symbol: &Symbol, spelling: String) -> Arc<Symbol> {
+pub(super) fn respelt(symbol: &Symbol, spelling: String) -> Arc<Symbol> {
     Arc::new(Symbol {
         spelling,
         ..symbol.clone()

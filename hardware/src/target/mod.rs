@@ -1,5 +1,7 @@
 //! What running code needs of each instruction set.
 
+#[cfg(feature = "aarch64")]
+mod aarch64;
 mod arm;
 mod x86;
 
@@ -53,5 +55,7 @@ pub(crate) fn of(architecture: Architecture) -> &'static Target {
     match architecture {
         Architecture::X86 => &x86::TARGET,
         Architecture::Arm => &arm::TARGET,
+        #[cfg(feature = "aarch64")]
+        Architecture::Aarch64 => &aarch64::TARGET,
     }
 }

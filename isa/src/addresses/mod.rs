@@ -44,7 +44,6 @@ pub enum Certainty {
 
 /// What the zero flag says: whether `difference` is zero in its low `bytes`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Comparison {
     pub difference: Linear,
     pub bytes: u8,

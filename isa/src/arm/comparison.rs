@@ -30,7 +30,7 @@ pub(crate) fn comparison(
     Comparison::of_subtraction(sources[0].register()?, right, question(jump.condition)?)
 }
 
-fn question(condition: Condition) -> Option<Question> {
+pub(crate) fn question(condition: Condition) -> Option<Question> {
     Some(Question::Operands(match condition {
         Condition::Eq => Equal,
         Condition::Ne => NotEqual,

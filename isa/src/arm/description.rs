@@ -30,6 +30,7 @@ pub(crate) const INSTRUCTION_SET: InstructionSet = InstructionSet {
     link_register: Some(LR),
     program_counter: Some(PC),
     frame_pointers: &[r(7), r(11)],
+    reserved: &[],
     red_zone_bytes: 0,
     memory_model: MemoryModel::Weak,
     conventions: &[Convention::ArmBase, Convention::ArmHardFloat],

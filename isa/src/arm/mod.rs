@@ -17,6 +17,8 @@ mod semantics;
 mod text;
 
 pub(crate) use comparison::comparison;
+#[cfg(feature = "aarch64")]
+pub(crate) use comparison::question;
 pub use constraints::{Constraint, constraints};
 pub(crate) use description::{INSTRUCTION_SET, depends_on_core, prefix_length};
 pub(crate) use effects::effects;
@@ -25,6 +27,8 @@ pub use mnemonic::Mnemonic;
 pub use opcode::{Condition, DataType, ElementKind, Opcode};
 pub use parse::{ParseError, parse, parse_with};
 pub use registers::*;
+#[cfg(feature = "aarch64")]
+pub(crate) use semantics::condition_holds;
 pub(crate) use semantics::execute;
 pub(crate) use text::text;
 
@@ -80,7 +84,7 @@ impl ShiftKind {
         ["lsl", "lsr", "asr", "ror", "rrx"][self as usize]
     }
 
-    fn from_name(name: &str) -> Option<Self> {
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| kind.name() == name)
     }
 }

@@ -41,7 +41,7 @@ impl Condition {
         SUFFIXES[self as usize]
     }
 
-    pub(super) fn from_suffix(suffix: &str) -> Option<Self> {
+    pub(crate) fn from_suffix(suffix: &str) -> Option<Self> {
         match suffix {
             "cs" => Some(Self::Hs),
             "cc" => Some(Self::Lo),

@@ -37,6 +37,7 @@ pub(crate) const INSTRUCTION_SET: InstructionSet = InstructionSet {
     link_register: None,
     program_counter: None,
     frame_pointers: &[RBP],
+    reserved: &[],
     red_zone_bytes: 128,
     memory_model: MemoryModel::TotalStoreOrder,
     conventions: &[Convention::SystemV, Convention::Windows],

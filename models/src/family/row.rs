@@ -6,7 +6,7 @@ use super::Vocabulary;
 use crate::MicroOp;
 use crate::error::Flaw;
 use crate::port_names::{PortNames, number};
-use crate::timing::{Fusion, MOST_UOPS};
+use crate::timing::{Fusion, MOST_UOPS, Pairing};
 
 /// An input or output, as a row names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +33,9 @@ pub(crate) struct Row {
     pub cycles: u8,
     pub(super) accumulator: Option<End>,
     pub forwards: bool,
+    /// In order, it is the oldest instruction of its cycle.
+    pub is_first: bool,
+    pub pairing: Option<Pairing>,
     pub slots: Option<u8>,
     pub followers: Option<u8>,
     pub fusion: Option<Fusion>,
@@ -88,6 +91,9 @@ impl Row {
             (("cycles", ""), _) => self.cycles = number(value)?,
             (("accumulator", ""), _) => self.accumulator = Some(End::parse::<V>(value)?),
             (("forwards", ""), "") => self.forwards = true,
+            (("first", ""), "") => self.is_first = true,
+            (("pairs", ""), "first") => self.pairing = Some(Pairing::Leads),
+            (("pairs", ""), "second") => self.pairing = Some(Pairing::Follows),
             (("followers", ""), _) => self.followers = Some(number(value)?),
             (("fuses", ""), "signed") => self.fusion = Some(Fusion::Signed),
             (("fuses", ""), "comparisons") => self.fusion = Some(Fusion::Comparisons),

@@ -49,6 +49,8 @@ impl Subject<'_> {
             slots,
             is_move: row.is_move && setting.eliminates_moves && !has_address,
             forwards: row.forwards,
+            is_first: row.is_first,
+            pairing: row.pairing,
             fence: row.fence,
             ..self.surroundings(setting, row.has_full_address)
         };

@@ -1,6 +1,6 @@
 //! Memory accesses, and when two of them are provably apart.
 
-use portwise_isa::{MemoryModel, WIDEST_ATOMIC_BYTES};
+use portwise_isa::MemoryModel;
 use portwise_sim::Location;
 
 /// Which part of memory an address lies in.
@@ -75,7 +75,11 @@ pub(crate) enum Owner {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Sharing {
     Private,
-    Shared { model: MemoryModel, reads: bool },
+    Shared {
+        model: MemoryModel,
+        reads: bool,
+        may_be_atomic: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -116,7 +120,13 @@ impl Access {
     }
 
     pub fn may_be_atomic(&self) -> bool {
-        self.is_shared() && self.bytes <= WIDEST_ATOMIC_BYTES
+        matches!(
+            self.sharing,
+            Sharing::Shared {
+                may_be_atomic: true,
+                ..
+            }
+        )
     }
 
     /// Whether the two have to stay in this order, for their own thread or for another.

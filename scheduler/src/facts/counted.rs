@@ -41,12 +41,13 @@ impl CountedLoop {
             .then_some(())?;
         let mut addresses = Addresses::default();
         let mut test = None;
-        for (instruction, effects) in function.instructions[head..branch]
+        let end = branch + usize::from(effects[branch].flags_read.is_empty());
+        for (instruction, effects) in function.instructions[head..end]
             .iter()
-            .zip(&effects[head..branch])
+            .zip(&effects[head..end])
         {
             addresses.step(instruction, effects);
-            if !effects.flags_written.is_empty() {
+            if !effects.flags_written.is_empty() || effects.flow == Flow::Branch {
                 test = idioms
                     .comparison(instruction)
                     .filter(|(register, _)| register.class == RegisterClass::General)

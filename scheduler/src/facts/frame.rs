@@ -1,6 +1,6 @@
 //! Which bytes of the stack hold nothing of value.
 
-use portwise_isa::{Address, Flow, MemoryUse, Recovery, Register};
+use portwise_isa::{Address, Flow, MemoryUse, Recovery, Register, RegisterUse, Slot};
 
 use rustc_hash::FxHashSet;
 
@@ -19,12 +19,15 @@ impl Facts<'_> {
     pub fn frame_can_grow(&self, index: usize) -> Option<Growth> {
         let (function, top) = (self.function, self.function.architecture.stack_pointer());
         let floor = -function.architecture.red_zone_bytes();
-        let mut accesses = self.effects.iter().flat_map(|it| &it.memory);
+        // An access that writes its address back to the stack pointer is a push.
+        let pushes = |it: &RegisterUse| it.register == top && matches!(it.slot, Slot::Base(_));
+        let others = self
+            .effects
+            .iter()
+            .filter(|it| !it.writes.iter().any(pushes));
+        let mut accesses = others.flat_map(|it| &it.memory);
         let reaches_below = accesses.any(|it| {
-            it.operand.is_some()
-                && it.address.base == Some(top)
-                && it.address.displacement < floor
-                && it.address.mode.write_back == Default::default()
+            it.operand.is_some() && it.address.base == Some(top) && it.address.displacement < floor
         });
         let is_stack = matches!(self.area(index, &at_stack_top(top)), Area::Frame { .. });
         // Windows takes a function without a table to leave the stack pointer alone.

@@ -39,6 +39,7 @@ impl Facts<'_> {
         kept.retain(|it| !rows.is_empty() && !is_saved(it));
         kept.extend(self.unwinding_inputs(range.start));
         kept.extend(&self.frame_pointers);
+        kept.extend(architecture.instruction_set().reserved);
         kept.retain(|&it| !self.is_written(it, range.clone()));
         kept
     }

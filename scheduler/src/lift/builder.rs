@@ -102,6 +102,7 @@ impl<'a, 'm> Builder<'a, 'm> {
         }
         self.source = None;
         self.finish_boundary(touched(effects))?;
+        self.hold_short_accesses();
         let Self {
             mut graph,
             histories,

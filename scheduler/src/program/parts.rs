@@ -91,6 +91,15 @@ impl<'p> Parts<'p> {
             }
         };
         let mut pinned = RegisterSet::from_iter([abilities.frame_pointer]);
+        pinned |= architecture
+            .instruction_set()
+            .reserved
+            .iter()
+            .copied()
+            .collect();
+        let branches = branch.into_iter().chain(entry.last());
+        let tested = branches.flat_map(|it| it.effects().reads);
+        pinned |= tested.map(|it| it.register).collect();
         let mut floating = Vec::new();
         let widths = widths(program);
         let slot_bytes = slot_pitch(program);
@@ -202,7 +211,12 @@ fn check(program: &Program, shape: &Shape) -> Result<(), Failure> {
     let branches = Vec::from_iter(guard.into_iter().chain(shape.step.last()));
     for &branch in &branches {
         let effects = branch.effects();
-        if effects.flow != Flow::Branch || !effects.reads.is_empty() {
+        // A virtual register may be in the frame by the end of the step.
+        let tests_virtual = effects
+            .reads
+            .iter()
+            .any(|it| it.register.number().is_none());
+        if effects.flow != Flow::Branch || tests_virtual {
             return Err(Failure::new(Some(branch), Reason::NoClosingBranch));
         }
     }

@@ -164,17 +164,21 @@ impl<'f> Layout<'f> {
             _ => false,
         };
         let model = facts.function.architecture.instruction_set().memory_model;
-        let uses = facts.effects[range]
-            .iter()
-            .flat_map(|it| it.memory.iter().map(|memory| (it.flow, memory)));
+        let uses = range.flat_map(|at| {
+            facts.effects[at]
+                .memory
+                .iter()
+                .map(move |memory| (at, memory))
+        });
         let mut has_atomics = false;
-        for (access, (flow, memory)) in accesses.iter_mut().flatten().zip(uses) {
+        for (access, (at, memory)) in accesses.iter_mut().flatten().zip(uses) {
             if !is_private(access) {
                 access.sharing = Sharing::Shared {
                     model,
                     reads: memory.reads,
+                    may_be_atomic: facts.function.instructions[at].may_be_atomic(access.bytes),
                 };
-                has_atomics |= access.may_be_atomic() && flow == Flow::Next;
+                has_atomics |= access.may_be_atomic() && facts.effects[at].flow == Flow::Next;
             }
         }
         if !has_atomics {

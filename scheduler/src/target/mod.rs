@@ -1,5 +1,7 @@
 //! What the scheduler needs to know about each instruction set.
 
+#[cfg(feature = "aarch64")]
+mod aarch64;
 mod arm;
 mod extensions;
 mod loops;
@@ -19,6 +21,8 @@ pub(crate) fn idioms(architecture: Architecture) -> &'static dyn Idioms {
     match architecture {
         Architecture::X86 => &x86::X86,
         Architecture::Arm => &arm::Arm,
+        #[cfg(feature = "aarch64")]
+        Architecture::Aarch64 => &aarch64::Aarch64,
     }
 }
 
@@ -34,7 +38,8 @@ pub(crate) trait Idioms: Loops + Sync {
     /// Destination, source and mask of an `and` with a constant.
     fn masking(&self, instruction: &Instruction) -> Option<(Register, Register, i64)>;
 
-    /// A register and a constant whose equality, after the instruction, is what sets the zero flag.
+    /// A register and a constant whose equality, after the instruction, is what sets the zero flag,
+    /// or what a branch that reads no flags tests.
     fn comparison(&self, instruction: &Instruction) -> Option<(Register, i64)>;
 
     fn branches_if_not_equal(&self, instruction: &Instruction) -> bool;
@@ -121,6 +126,16 @@ pub(crate) trait Idioms: Loops + Sync {
 
     /// Makes an access whose displacement has no encoding go through `pointer` instead.
     fn split_displacement(&self, _access: &Instruction, _pointer: Register) -> Option<Detour> {
+        None
+    }
+
+    /// Whether an access's displacement has an encoding, given that it is a correctable one.
+    fn reaches(&self, _access: &Instruction) -> bool {
+        true
+    }
+
+    /// An access that moves its base by a constant, as the access alone and then the step.
+    fn without_write_back(&self, _access: &Instruction) -> Option<[Instruction; 2]> {
         None
     }
 

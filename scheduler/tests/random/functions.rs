@@ -24,6 +24,11 @@ pub fn spell(family: Family, kind: char, number: usize) -> String {
         (Architecture::Arm, 'l') => format!("d{}", 2 * number),
         (Architecture::Arm, 'h') => format!("d{}", 2 * number + 1),
         (Architecture::Arm, _) => format!("q{number}"),
+        (Architecture::Aarch64, 'g') => format!("x{}", 8 + number),
+        (Architecture::Aarch64, 'e') => format!("w{}", 8 + number),
+        (Architecture::Aarch64, 'v') => format!("q{number}"),
+        (Architecture::Aarch64, 'a') => format!("v{number}"),
+        (Architecture::Aarch64, _) => format!("{kind}{number}"),
     }
 }
 
@@ -65,6 +70,21 @@ pub fn skeleton(architecture: Architecture) -> Skeleton {
             advance: "add r1, r1, #8; add r0, r0, #16",
             repeat: "subs r2, r2, #1; bne",
             recount: "mov r2, #3",
+        },
+        Architecture::Aarch64 => Skeleton {
+            entry: format!(
+                ".globl f; f:; stp d8, d9, [sp, #-64]!; stp d10, d11, [sp, #16]; stp d12, d13, [sp, #32]; \
+                 stp d14, d15, [sp, #48]; sub sp, sp, #{SCRATCH_BYTES}\n{}",
+                String::from_iter(slots(8).map(|it| format!("str x2, [sp, #{it}]\n")))
+            ),
+            exit: format!(
+                "add sp, sp, #{SCRATCH_BYTES}; ldp d14, d15, [sp, #48]; ldp d12, d13, [sp, #32]; \
+                 ldp d10, d11, [sp, #16]; ldp d8, d9, [sp], #64; ret"
+            ),
+            skip: "cmp <gA>, <gB>; b.lo",
+            advance: "add x1, x1, #8; add x0, x0, #16",
+            repeat: "sub x2, x2, #1; cbnz x2,",
+            recount: "mov x2, #3",
         },
     }
 }

@@ -16,17 +16,20 @@ use crate::{input, outcome};
 fn spell(family: Family, kind: char, number: usize) -> String {
     let (name, part) = match kind {
         'g' => ("g", ""),
+        'e' if family.architecture() == Architecture::Aarch64 => ("g", ".w"),
         'e' => ("g", ".gp32"),
         'w' => ("g", ".gp16"),
         'b' => ("g", ".gp8"),
-        'x' => ("w", ".xmm"),
-        'l' => ("w", ".lo"),
-        'h' => ("w", ".hi"),
-        _ => ("w", ""),
+        'x' => ("u", ".xmm"),
+        'l' => ("u", ".lo"),
+        'h' => ("u", ".hi"),
+        'd' => ("u", ".d"),
+        's' => ("u", ".s"),
+        _ => ("u", ""),
     };
     match family.architecture() {
         Architecture::X86 => format!("%{name}{number}{part}"),
-        Architecture::Arm => format!("{name}{number}{part}"),
+        Architecture::Arm | Architecture::Aarch64 => format!("{name}{number}{part}"),
     }
 }
 
@@ -41,7 +44,7 @@ pub fn write(family: Family, rng: &mut SmallRng) -> String {
     };
     let names =
         |stem: &str, count| -> String { (0..count).map(|it| format!(" {stem}{it}")).collect() };
-    let (generals, vectors) = (names("g", writer.generals), names("w", writer.vectors));
+    let (generals, vectors) = (names("g", writer.generals), names("u", writer.vectors));
     let (heading, start, carry, count_down) = match family.architecture() {
         Architecture::X86 => (
             format!(
@@ -58,6 +61,12 @@ pub fn write(family: Family, rng: &mut SmallRng) -> String {
             ["cmp <gA>, <gB>", "adc <gA>, <gA>, <gB>", "cmp <gA>, <gB>"],
             "sub n, n, #1\nteq n, #0",
         ),
+        Architecture::Aarch64 => (
+            format!("aarch64\n.virtual x n{generals}\n.virtual v{vectors}"),
+            "mov n, x2",
+            ["cmp <gA>, <gB>", "adc <gA>, <gA>, <gB>", "cmp <gA>, <gB>"],
+            "sub n, n, #1\nmov x2, n",
+        ),
     };
     let carries = rng.random_bool(0.25);
     let [carry_first, carry_in, carry_out] = carry.map(|it| match carries {
@@ -72,6 +81,7 @@ pub fn write(family: Family, rng: &mut SmallRng) -> String {
     let (branch, guard) = match family.architecture() {
         Architecture::X86 => ("jnz", "test %n, %n\njz done"),
         Architecture::Arm => ("bne", "cmp n, #0\nbeq done"),
+        Architecture::Aarch64 => ("cbnz x2,", "cbz x2, done"),
     };
     let [early, late] = [(); 2].map(|()| writer.code(rng.random_range(0..4), rng));
     let body =
@@ -87,7 +97,7 @@ pub fn write(family: Family, rng: &mut SmallRng) -> String {
         }
         _ => format!("{loads}{setup}{body}{finish}{stores}"),
     };
-    let results = ["none", "g0", "g1, g0", "w1", "g0, w0"];
+    let results = ["none", "g0", "g1, g0", "u1", "g0, u0"];
     let results = results[..if family.has_vectors() { 5 } else { 3 }]
         .choose(rng)
         .unwrap();

@@ -56,6 +56,7 @@ fn for_each_seed(
         Architecture::X86 if family.has_avx512() => avx512::CORES,
         Architecture::X86 => &["haswell", "skylake", "znver3", "icelake-server"],
         Architecture::Arm => &["cortex-a8"],
+        Architecture::Aarch64 => &["cortex-a55", "cortex-a72", "cortex-a53", "neoverse-v2"],
     };
     for_each_seed_on(cores, family, write, check);
 }
@@ -137,3 +138,4 @@ macro_rules! for_each_family {
 }
 
 for_each_family!(x86_integer: X86Integer, sse: Sse, avx: Avx, arm_integer: ArmInteger, neon: Neon);
+for_each_family!(aarch64_integer: Aarch64Integer, aarch64_neon: Aarch64Neon);

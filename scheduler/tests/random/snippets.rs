@@ -1,7 +1,8 @@
 //! Random straight-line code over given registers.
 //!
 //! In a snippet, `<KIND LETTER>` is a register: `g`, `e`, `w` and `b` are the widths of a general
-//! one, `v` is a vector, `x` and `y` its low 16 and 32 bytes, and `l` and `h` its halves on ARM. One letter is one
+//! one, `v` is a vector, `x` and `y` its low 16 and 32 bytes, and `l` and `h` its halves on ARM.
+//! On AArch64 `a` takes an arrangement, and `d` and `s` are scalars. One letter is one
 //! register throughout the snippet; `A` and `B` differ, `C` and `D` may be any, and `E` is one of
 //! the first four. `<in>`, `<out>`, `<slot>` and `<constant>` are addresses, and `<n>` is a small
 //! number. Each snippet sets the flags that it reads.
@@ -22,6 +23,8 @@ pub enum Family {
     Avx512Foundation,
     ArmInteger,
     Neon,
+    Aarch64Integer,
+    Aarch64Neon,
 }
 
 const X86_INTEGER: &str = "add <gA>, <gC> | sub <gA>, <gB> | xor <gA>, <gC> | and <gA>, <gB> \
@@ -119,16 +122,47 @@ const NEON: &str = "vadd.i32 <vA>, <vC>, <vD> | vadd.i64 <vA>, <vA>, <vB> | vsub
     | vld2.32 {<lA>, <hA>}, [r1] | vmovl.u32 <vA>, <hC> \
     | vsli.64 <hA>, <lC>, #<n> | vtrn.32 <lA>, <hC> | vmov <gA>, <gB>, <hC> | vaddw.u32 <vA>, <vC>, <lD>";
 
+const AARCH64_INTEGER: &str = "add <gA>, <gC>, <gD> | sub <gA>, <gB>, <gC>, lsl #<n> | eor <eA>, <eB>, <eC> \
+    | orr <gA>, <gC>, <gD>, ror #<n> | add <gA>, <gC>, #<n> | add <gA>, <gA>, #<n> | mvn <eA>, <eC> \
+    | mov <gA>, <gB> | mov <eA>, <eC> | mov <gA>, #<n> | mov <gC>, <gA>; mov <gA>, <gB>; mov <gB>, <gC> \
+    | madd <gA>, <gB>, <gC>, <gD> | umulh <gA>, <gC>, <gD> | umaddl <gA>, <eB>, <eC>, <gD> \
+    | add <gA>, <gC>, <eD>, sxtw #2 | bfi <gA>, <gC>, #3, #<n> | movk <eA>, #<n>, lsl #16 \
+    | extr <gA>, <gC>, <gD>, #<n> | ror <eA>, <eC>, <eD> | rev <gA>, <gC> | udiv <gA>, <gC>, <gD> \
+    | adds <gA>, <gA>, <gB>; adcs <gC>, <gC>, <gD>; adc <gA>, <gA>, xzr \
+    | cmp <gA>, <gB>; csinc <gC>, <gD>, <gA>, lo | tst <eA>, <eC>; ccmp <gA>, <gB>, #4, ne; cset <eD>, gt \
+    | ldr <gA>, <in> | ldr <eA>, <in> | ldrsb <gA>, <in> | ldr <gA>, [x1], #8 | ldp <gA>, <gB>, <in> \
+    | str <gA>, <out> | str xzr, <out> | stp <gA>, <gC>, <out> | strh <eA>, <out> | ldr <gA>, <out> \
+    | str <gA>, <slot> | ldr <gA>, <slot> | str <eA>, <slot> | ldp <gA>, <gB>, <slot> \
+    | and <gA>, <gC>, #24; ldr <gD>, [x1, <gA>] | and <eA>, <eC>, #3; ldr <gD>, [x1, <eA>, uxtw #3] \
+    | add <gA>, x0, #16; str <gB>, [<gA>, #8]!; ldr <gB>, [<gA>], #8; sub <gA>, <gA>, x0";
+
+const AARCH64_NEON: &str = "add <aA>.4s, <aC>.4s, <aD>.4s | add <aA>.4s, <aA>.4s, <aB>.4s \
+    | sub <aA>.4h, <aC>.4h, <aD>.4h | eor <aA>.16b, <aC>.16b, <aD>.16b | bsl <aA>.16b, <aC>.16b, <aD>.16b \
+    | mov <aA>.16b, <aB>.16b | mov <aA>.8b, <aC>.8b | fmov <sA>, <sC> | orr <aA>.4s, #<n>, lsl #8 \
+    | mov <aC>.16b, <aA>.16b; mov <aA>.16b, <aB>.16b; mov <aB>.16b, <aC>.16b \
+    | umlal2 <aA>.2d, <aC>.4s, <aD>.4s | smull <aA>.2d, <aC>.2s, <aD>.s[1] | mls <aA>.8h, <aC>.8h, <aE>.h[5] \
+    | sqrdmulh <aA>.4s, <aC>.4s, <aD>.4s | usra <aA>.2d, <aC>.2d, #<n> | xtn <aA>.2s, <aC>.2d \
+    | shrn2 <aA>.4s, <aC>.2d, #<n> | uzp1 <aA>.4s, <aC>.4s, <aD>.4s | ext <aA>.16b, <aC>.16b, <aD>.16b, #<n> \
+    | tbl <aA>.16b, {<aC>.16b}, <aD>.16b | addv <sA>, <aC>.4s | mov <aA>.s[1], <eA> | mov <gA>, <aC>.d[1] \
+    | mov <aA>.h[2], <aC>.h[7] | dup <aA>.2d, <gA> | aese <aA>.16b, <aC>.16b; aesmc <aA>.16b, <aA>.16b \
+    | ldr <vA>, <in> | ldr <dA>, <in> | ldr <sA>, <in> | ldr <vA>, [x1], #16 | ldp <vA>, <vB>, [x1, #32] \
+    | ld1 {<aA>.s}[3], [x1] | str <vA>, <out> | str <dA>, <out> | ldr <vA>, <out> | st1 {<aA>.2s}, [x0] \
+    | str <vA>, <slot> | ldr <vA>, <slot> | str <dA>, <slot> | ldr <dA>, <slot> | add <gA>, <gA>, <gB>";
+
 impl Family {
     pub fn architecture(self) -> Architecture {
         match self {
             Self::ArmInteger | Self::Neon => Architecture::Arm,
+            Self::Aarch64Integer | Self::Aarch64Neon => Architecture::Aarch64,
             _ => Architecture::X86,
         }
     }
 
     pub fn has_vectors(self) -> bool {
-        !matches!(self, Self::X86Integer | Self::ArmInteger)
+        !matches!(
+            self,
+            Self::X86Integer | Self::ArmInteger | Self::Aarch64Integer
+        )
     }
 
     pub fn has_avx512(self) -> bool {
@@ -149,6 +183,8 @@ impl Family {
             Self::Avx512Foundation => &[AVX512_FOUNDATION],
             Self::ArmInteger => &[ARM_INTEGER],
             Self::Neon => &[NEON],
+            Self::Aarch64Integer => &[AARCH64_INTEGER],
+            Self::Aarch64Neon => &[AARCH64_NEON],
         }
     }
 }
@@ -189,13 +225,13 @@ impl Writer {
             let [a, c, d] = [(); 3].map(|()| rng.random_range(0..count));
             [a, (a + rng.random_range(1..count)) % count, c, d, d % 4]
         });
-        let is_arm = self.family.architecture() == Architecture::Arm;
         let mut text = String::new();
         for (index, piece) in snippet.split(['<', '>']).enumerate() {
             let offset = 8 * rng.random_range(0..=(SCRATCH_BYTES - self.family.vector_bytes()) / 8);
-            let address = |x86, arm| match is_arm {
-                true => format!("[{arm}, #{offset}]"),
-                false => format!("{offset}({x86})"),
+            let address = |x86, arm| match self.family.architecture() {
+                Architecture::X86 => format!("{offset}({x86})"),
+                Architecture::Arm => format!("[{arm}, #{offset}]"),
+                Architecture::Aarch64 => format!("[{}, #{offset}]", str::replace(arm, 'r', "x")),
             };
             text += &match (piece, piece.as_bytes()) {
                 _ if index % 2 == 0 => piece.replace("; ", "\n"),
@@ -242,6 +278,9 @@ impl Writer {
         let (mut text, mut offset) = (String::new(), SCRATCH_BYTES);
         for (kind, number) in registers {
             let name = self.name(kind, number);
+            if self.family == Family::Aarch64Neon && kind == 'v' {
+                offset = offset.next_multiple_of(16);
+            }
             let (mnemonic, prefix) = if kind == 'g' {
                 ("mov", "")
             } else {
@@ -253,6 +292,8 @@ impl Writer {
                 (Architecture::X86, _) => format!("{mnemonic} {name}, {offset}(%rdi)\n"),
                 (Architecture::Arm, None) => format!("{prefix}ldr {name}, [r1, #{offset}]\n"),
                 (Architecture::Arm, _) => format!("{prefix}str {name}, [r0, #{offset}]\n"),
+                (Architecture::Aarch64, None) => format!("ldr {name}, [x1, #{offset}]\n"),
+                (Architecture::Aarch64, _) => format!("str {name}, [x0, #{offset}]\n"),
             };
             offset += if kind == 'v' {
                 self.family.vector_bytes()

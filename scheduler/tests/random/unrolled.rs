@@ -16,7 +16,7 @@ use crate::snippets::{CONSTANTS, Family, Writer};
 
 const COUNTS: [u64; 9] = [1, 2, 3, 4, 5, 6, 7, 9, 14];
 
-/// Code before the loop and at its end. The count starts in `rbx` or `r2`.
+/// Code before the loop and at its end. The count starts in `rbx`, `r2` or `x2`.
 const X86_COUNTERS: [(&str, &str); 10] = [
     ("", "dec %rbx; jnz"),
     ("", "sub $1, %rbx; cmp $0, %ebx; jg"),
@@ -37,6 +37,15 @@ const ARM_COUNTERS: [(&str, &str); 5] = [
     ("rsb r2, r2, #0", "add r2, r2, #1; cmp r2, #0; blt"),
 ];
 
+const AARCH64_COUNTERS: [(&str, &str); 6] = [
+    ("", "subs x2, x2, #1; b.ne"),
+    ("", "sub w2, w2, #1; cbnz w2,"),
+    ("lsl x2, x2, #2", "subs x2, x2, #4; cbnz x2,"),
+    ("sub w2, w2, #1", "subs w2, w2, #1; b.pl"),
+    ("add x2, x0, x2, lsl #4", "cmp x0, x2; b.lo"),
+    ("neg x2, x2", "adds x2, x2, #1; b.lt"),
+];
+
 thread_local! {
     /// How many proposals were unrolled, and how many of those pipelined.
     static SEEN: Cell<[usize; 2]> = const { Cell::new([0; 2]) };
@@ -54,6 +63,7 @@ fn write(family: Family, rng: &mut SmallRng) -> String {
     let counters: &[_] = match family.architecture() {
         Architecture::X86 => &X86_COUNTERS,
         Architecture::Arm => &ARM_COUNTERS,
+        Architecture::Aarch64 => &AARCH64_COUNTERS,
     };
     let (start, repeat) = counters.choose(rng).unwrap();
     let mut text = around.entry + &writer.transfers(None, rng);

@@ -2,7 +2,7 @@
 
 use std::iter::repeat_n;
 
-use portwise_isa::RegisterClass;
+use portwise_isa::{FileId, RegisterClass};
 use portwise_models::pipeline::{Classes, Forwarding, InOrder, IssueStage};
 use portwise_models::timing::{Part, Role, Storage, Timing};
 use portwise_models::{MicroOp, Ports};
@@ -52,9 +52,21 @@ fn without_uses(core: &InOrder, timing: &Timing) -> Shape {
     let classes = classes.fold(Classes::ANY, |all, &(_, class)| all | class);
     let mut uops: Vec<MicroOp> = timing.access_uops().copied().collect();
     uops.extend(core.load_uops().iter().filter(|_| is_prefetch));
-    let operation = |stage: &IssueStage, uops| Demand {
-        forwarded: forwarded(stage.forwarding, timing),
-        ..demand(stage, classes, uops, timing.cycles)
+    let result = timing.outputs.iter().find_map(|it| it.storage.register());
+    let operation = |stage: &IssueStage, uops| {
+        let plain = demand(stage, classes, uops, timing.cycles);
+        Demand {
+            forwarded: forwarded(stage.forwarding, timing),
+            file: result
+                .and_then(|it| FileId::of(it.class))
+                .unwrap_or_default(),
+            refuses: if timing.is_first {
+                Classes::ANY
+            } else {
+                plain.refuses
+            },
+            ..plain
+        }
     };
     let is_queued = timing.unit.is_some_and(|unit| unit.is_queued);
     let (entry, queued) = match core.queue.as_ref().filter(|_| is_queued) {

@@ -35,6 +35,8 @@ pub(super) struct Demand {
     /// How many of the first writes cannot share a cycle with another to the same cell.
     pub exclusive_writes: usize,
     pub forwarded: Forwarded,
+    /// That of its result.
+    pub file: portwise_isa::FileId,
     /// It holds its ports for all of them, and shares only the first and the last.
     pub cycles: i32,
     pub classes: Classes,

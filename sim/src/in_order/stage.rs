@@ -1,5 +1,6 @@
 //! One place where instructions issue in order: which share a cycle, and what each waits for.
 
+use portwise_isa::PerFile;
 use portwise_models::pipeline::Classes;
 use portwise_models::{MicroOp, Port, Ports};
 
@@ -71,7 +72,8 @@ pub(super) struct Stage {
     used: u8,
     classes: Classes,
     ports: Ports,
-    product: Option<Product>,
+    /// Each register file has a multiplier of its own.
+    products: PerFile<Option<Product>>,
     /// When the unit behind each port is free.
     units: [i32; Ports::CAPACITY],
 }
@@ -84,7 +86,7 @@ impl Stage {
             used: width,
             classes: Classes::NONE,
             ports: Ports::NONE,
-            product: None,
+            products: PerFile::default(),
             units: [0; Ports::CAPACITY],
         }
     }
@@ -131,7 +133,7 @@ impl Stage {
             cells: demand.accumulator.len(),
             ready: cells[cell].ready,
         };
-        match self.product == Some(wanted) {
+        match self.products[demand.file] == Some(wanted) {
             true => ready,
             false => demand.accumulator.iter().fold(ready, latest),
         }
@@ -168,9 +170,9 @@ impl Stage {
         }
         match demand.forwarded {
             Forwarded::Kept => {}
-            Forwarded::Lost => self.product = None,
+            Forwarded::Lost => self.products = PerFile::default(),
             Forwarded::Replaced => {
-                self.product = demand.writes.first().map(|first| Product {
+                self.products[demand.file] = demand.writes.first().map(|first| Product {
                     cell: first.name.cell(assignment),
                     cells: demand.writes.len(),
                     ready: turn.cycle + first.delay,

@@ -15,7 +15,7 @@ Examples:
 
 Exit codes: 0 done or equivalent, 1 different or a check failed, 2 bad input, 3 undecided.";
 
-/// Predict, reschedule, verify and measure hot loops in x86-64 and ARMv7 NEON assembly
+/// Predict, reschedule, verify and measure hot loops in x86-64, AArch64 and ARMv7 assembly
 #[derive(Debug, Parser)]
 #[command(name = "portwise", bin_name = "portwise", version, after_help = EXAMPLES)]
 pub struct Cli {

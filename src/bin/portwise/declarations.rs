@@ -15,7 +15,7 @@ pub struct DeclarationArgs {
     #[arg(long)]
     red_zone: bool,
 
-    /// The calling convention of the global functions: sysv, windows, aapcs or aapcs-vfp
+    /// The calling convention of the global functions: sysv, windows, aapcs, aapcs-vfp, aapcs64 or aapcs64-vector
     /// [default: each that a function's code allows]
     #[arg(long, value_name = "NAME")]
     abi: Option<String>,

@@ -51,6 +51,24 @@ fn unrolled_neon_loops_are_right_for_every_count() {
     }
 }
 
+#[test]
+fn unrolled_aarch64_loops_are_right_for_every_count() {
+    for (compiler, cpu) in [
+        (
+            "aarch64-linux-gnu-gcc -g -mbranch-protection=standard",
+            "cortex-a55",
+        ),
+        (
+            "clang-19 --target=aarch64-linux-gnu -fno-unroll-loops",
+            "cortex-a72",
+        ),
+    ] {
+        let options =
+            format!("--cpu {cpu} --unroll auto --no-alias x0 --private-memory --steps 2000");
+        unroll_and_run(compiler, "qemu-aarch64", &options);
+    }
+}
+
 const CHAIN: &str = ".globl f; f: xor %eax, %eax; 1: vmovdqu (%rsi,%rax), %ymm0; \
     .rept 24; vpmulld %ymm0, %ymm0, %ymm0; .endr; vmovdqu %ymm0, (%rdi,%rax); add $32, %rax";
 

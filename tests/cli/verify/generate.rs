@@ -1,6 +1,6 @@
 //! Random functions that are safe to run from random states, and random faults to put in them.
 
-use portwise_hardware::{MEMORY_ADDRESS, State};
+use portwise_hardware::{MEMORY_ADDRESS, State, WideState};
 use portwise_isa::{Architecture, Flags, Function, Operand, RegisterClass, RegisterId};
 use rand::prelude::*;
 
@@ -35,12 +35,27 @@ const ARM: &str = "mov G,G | add G,G,G | adds G,G,G | adc G,G,G | eor G,G,G,lsl 
     | vshl.i64 Q,Q,#N | vshr.s64 Q,Q,#N | vshrn.i64 D,Q,#N | vtrn.32 d4,d17 | vswp d1,d18 \
     | vext.8 Q,Q,Q,#8 | vrev64.32 Q,Q | vdup.32 Q,G | vqadd.s16 Q,Q,Q | vbsl Q,Q,Q";
 
+/// As for ARM, with `W` the low half of a general register and `V` a vector without its lanes.
+const AARCH64: &str = "mov G,G | mov W,W | add G,G,G | adds G,G,G | sbc W,W,W | eor G,G,G,ror #N \
+    | madd G,G,G,G | umulh G,G,G | bfi W,W,#3,#N | movk G,#N,lsl #16 | cmp G,G | csinc G,G,G,lo \
+    | ccmp W,W,#2,ne | ldr G,[P,#N] | str G,[P,#N] | str W,[P,#N] | ldr G,[sp,#16] | str G,[sp,#16] \
+    | ldp x2,x3,[P,#8] | stp G,G,[P] | stp G,G,[sp,#16] | ldrb W,[x1],#1 | ldr Q,[P] | str Q,[P,#16] \
+    | str Q,[x0],#16 | ldr Q,[x1,#8]! | ldr Q,[sp,#32] | str Q,[sp,#32] | ld2 {v1.4s,v2.4s},[P] \
+    | st1 {V.s}[1],[P] | mov V.16b,V.16b | mov V.8b,V.8b | add V.4s,V.4s,V.4s | add V.4s,V.4s,V.4s \
+    | eor V.16b,V.16b,V.16b | umlal2 V.2d,V.4s,V.4s | mls V.8h,V.8h,V.h[3] | xtn2 V.4s,V.2d \
+    | usra V.2d,V.2d,#N | uzp1 V.4s,V.4s,V.4s | mov V.d[1],G | mov W,V.s[2] | bsl V.16b,V.16b,V.16b \
+    | sqrdmulh V.4s,V.4s,V.4s | fmla V.2d,V.2d,V.2d | aese V.16b,V.16b";
+
 fn fill(architecture: Architecture, hole: char, random: &mut SmallRng) -> String {
     let mut pick = |names: &str| (*names.split(' ').choose(random).unwrap()).to_owned();
     let vector = pick("0 1 2 3 8 9 15");
     match (architecture, hole) {
         (Architecture::X86, 'G') => pick("%rax %rcx %rdx %rbx %r8 %r9"),
         (Architecture::X86, 'E') => pick("%eax %ecx %edx %ebx %r8d %r9d"),
+        (Architecture::Aarch64, 'G') => pick("x2 x3 x4 x5"),
+        (Architecture::Aarch64, 'P') => pick("x0 x1"),
+        (_, 'W') => pick("w2 w3 w4 w5"),
+        (_, 'V') => format!("v{vector}"),
         (_, 'B') => pick("%al %cl %dl %bl %ah %ch"),
         (_, 'X') => format!("%xmm{vector}"),
         (_, 'Y') => format!("%ymm{vector}"),
@@ -70,6 +85,15 @@ pub fn source(architecture: Architecture, count: usize, random: &mut SmallRng) -
             ARM,
             ["sub sp,#128", "subs r10,#1; bne", "add sp,#128; bx lr"],
         ),
+        Architecture::Aarch64 => (
+            String::new(),
+            AARCH64,
+            [
+                "sub sp,sp,#128",
+                "subs x10,x10,#1; b.ne",
+                "add sp,sp,#128; ret",
+            ],
+        ),
     };
     for number in 0..count {
         // Drawing on few templates makes instructions that fit together.
@@ -95,8 +119,13 @@ pub fn source(architecture: Architecture, count: usize, random: &mut SmallRng) -
     text.replace("; ", "\n")
 }
 
-pub fn state(architecture: Architecture, random: &mut SmallRng) -> State {
-    let mut state = State {
+pub fn general(state: &mut WideState, number: usize) -> &mut u64 {
+    &mut [&mut state.narrow.general, &mut state.far_general][number / 16][number % 16]
+}
+
+pub fn state(architecture: Architecture, random: &mut SmallRng) -> WideState {
+    let mut state = WideState::default();
+    state.narrow = State {
         general: random.random(),
         vector: random.random(),
         flags: Flags(random.random()) & Flags(15),
@@ -105,12 +134,16 @@ pub fn state(architecture: Architecture, random: &mut SmallRng) -> State {
     let (pointers, stack, top) = match architecture {
         Architecture::X86 => ([7, 6], 4, MEMORY_BYTES - 56),
         Architecture::Arm => ([0, 1], 13, MEMORY_BYTES - 64),
+        Architecture::Aarch64 => {
+            (state.far_general, state.far) = random.random();
+            ([0, 1], 31, MEMORY_BYTES - 64)
+        }
     };
     for pointer in pointers {
-        state.general[pointer] = MEMORY_ADDRESS + 64 + 8 * random.random_range(0..5);
+        *general(&mut state, pointer) = MEMORY_ADDRESS + 64 + 8 * random.random_range(0..5);
     }
-    state.general[stack] = MEMORY_ADDRESS + top as u64;
-    state.general[10] = random.random_range(1..4);
+    *general(&mut state, stack) = MEMORY_ADDRESS + top as u64;
+    *general(&mut state, 10) = random.random_range(1..4);
     state
 }
 

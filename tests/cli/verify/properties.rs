@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use portwise_asm::{Input, Options, Revision, Selection};
-use portwise_hardware::{Fault, State, Trial, execute};
+use portwise_hardware::{Fault, WideState, execute_wide};
 use portwise_isa::{Function, Promises, RegisterClass, Surroundings};
 use portwise_models::Model;
 use portwise_scheduler::{Budget, Rescheduler, Search};
@@ -76,25 +76,24 @@ fn scheduled(cpu: &str, promises: &Promises, random: &mut SmallRng) -> Vec<[Arc<
 }
 
 /// What a caller can see of the state in which a function returns.
-fn observe(function: &Function, outcome: Result<State, Fault>) -> Option<State> {
-    let (architecture, all) = (function.architecture, outcome.ok()?);
+fn observe(function: &Function, outcome: Result<WideState, Fault>) -> Option<WideState> {
+    let (architecture, mut all) = (function.architecture, outcome.ok()?);
     if !function.follows_abi {
         // Only what lies below the frame is nobody's.
-        let mut seen = all;
-        let frame = seen.memory.len() - 192;
-        seen.memory.drain(frame - 128..frame);
-        return Some(seen);
+        let frame = all.narrow.memory.len() - 192;
+        all.narrow.memory.drain(frame - 128..frame);
+        return Some(all);
     }
-    let mut seen = State {
-        memory: all.memory[..DATA_BYTES].to_vec(),
-        ..State::default()
-    };
+    let mut seen = WideState::default();
+    seen.narrow.memory = all.narrow.memory[..DATA_BYTES].to_vec();
     let kept = architecture.callee_saved_registers();
     for register in kept.chain(architecture.result_registers()) {
         let (at, bytes) = (usize::from(register.number()?), usize::from(register.bytes));
         match register.class {
-            RegisterClass::General => seen.general[at] = all.general[at],
-            _ => seen.vector[at][..bytes].copy_from_slice(&all.vector[at][..bytes]),
+            RegisterClass::General => {
+                *generate::general(&mut seen, at) = *generate::general(&mut all, at)
+            }
+            _ => seen.narrow.vector[at][..bytes].copy_from_slice(&all.narrow.vector[at][..bytes]),
         }
     }
     Some(seen)
@@ -106,11 +105,11 @@ fn agree(pairs: &[[&Function; 2]], random: &mut SmallRng) -> Vec<bool> {
     let states: Vec<_> = (0..STATES)
         .map(|_| generate::state(architecture, random))
         .collect();
-    let trials = pairs.iter().flatten().map(|function| Trial {
-        block: &function.instructions[..function.instructions.len() - 1],
-        states: &states,
+    let trials = pairs.iter().flatten().map(|function| {
+        let block = &function.instructions[..function.instructions.len() - 1];
+        (block, states.clone())
     });
-    let mut outcomes = execute(architecture, &trials.collect::<Vec<_>>())
+    let mut outcomes = execute_wide(architecture, &trials.collect::<Vec<_>>())
         .unwrap()
         .into_iter();
     let compare = |[original, _]: &[&Function; 2]| {
@@ -243,4 +242,9 @@ fn x86_schedules_run_as_their_originals_and_their_mutants_are_refused() {
 #[test]
 fn arm_schedules_run_as_their_originals_and_their_mutants_are_refused() {
     check("cortex-a8");
+}
+
+#[test]
+fn aarch64_schedules_run_as_their_originals_and_their_mutants_are_refused() {
+    check("cortex-a55");
 }

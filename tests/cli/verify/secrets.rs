@@ -56,6 +56,7 @@ fn a_masked_swap_passes_and_each_leak_is_found() {
     for (architecture, flags) in [
         (Architecture::X86, &["-fstack-protector-all"][..]),
         (Architecture::X86, &["-O3", "-march=haswell"]),
+        (Architecture::Aarch64, &["-O3"]),
         (Architecture::Arm, &["-mthumb"]),
         (Architecture::Arm, &["-marm", "-O3"]),
     ] {

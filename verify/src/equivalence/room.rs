@@ -150,10 +150,17 @@ fn is_free_below(checker: &Checker, head: usize) -> bool {
     let source = top
         .number()
         .map(|it| knowledge.general[usize::from(it)].source);
-    let mut accesses = graph.effects.iter().flat_map(|it| &it.memory);
+    // Such an access is a push.
+    let writes_back = |effects: &portwise_isa::Effects| {
+        effects
+            .writes
+            .iter()
+            .any(|it| it.register == top && matches!(it.slot, portwise_isa::Slot::Base(_)))
+    };
+    let others = graph.effects.iter().filter(|it| !writes_back(it));
+    let mut accesses = others.flat_map(|it| &it.memory);
     let reaches_below = accesses.any(|it| {
         it.operand.is_some()
-            && it.address.mode.write_back == Default::default()
             && it.address.base == Some(top)
             && it.address.displacement < -function.architecture.red_zone_bytes()
     });

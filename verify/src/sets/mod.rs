@@ -1,5 +1,7 @@
 //! What the checks need of an instruction set, beyond its description and its semantics.
 
+#[cfg(feature = "aarch64")]
+mod aarch64;
 mod arm;
 mod x86;
 
@@ -14,6 +16,8 @@ use portwise_isa::{Architecture, Evaluator, Fault, Flags, Instruction, Opcode, R
 pub enum Extension {
     Cpuid(CpuidFeature),
     Neon,
+    /// As `-march` spells it.
+    Named(&'static str),
 }
 
 impl fmt::Display for Extension {
@@ -21,6 +25,7 @@ impl fmt::Display for Extension {
         match self {
             Self::Cpuid(feature) => write!(formatter, "{feature:?}"),
             Self::Neon => formatter.write_str("NEON"),
+            Self::Named(name) => formatter.write_str(name),
         }
     }
 }
@@ -78,5 +83,7 @@ pub(crate) fn of(architecture: Architecture) -> &'static dyn Set {
     match architecture {
         Architecture::X86 => &x86::X86,
         Architecture::Arm => &arm::Arm,
+        #[cfg(feature = "aarch64")]
+        Architecture::Aarch64 => &aarch64::Aarch64,
     }
 }

@@ -1,6 +1,7 @@
 //! The checker on small functions, assembled by the real assembler: each rule with a rewrite that
 //! keeps it and one that breaks it.
 
+mod aarch64;
 mod aliasing;
 mod avx512;
 mod identity;
@@ -27,7 +28,7 @@ fn assemble(architecture: Architecture, text: &str) -> Arc<Function> {
 
 fn load(architecture: Architecture, text: &str) -> (Arc<Function>, Surroundings) {
     let header = match architecture {
-        Architecture::X86 => "",
+        Architecture::X86 | Architecture::Aarch64 => "",
         Architecture::Arm => ".syntax unified\n.arch armv7-a\n.fpu neon\n",
     };
     let source = format!("{header}{}\n", text.replace("; ", "\n"));

@@ -18,6 +18,7 @@ pub(super) const CODE: Code = Code {
     undecodable: |bytes| Undecodable {
         length: 4,
         is_cut_short: bytes.len() < 4,
+        extension: None,
     },
     an_instruction: "a supported ARMv7 instruction",
     mode_bit: 1,

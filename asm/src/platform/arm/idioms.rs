@@ -16,6 +16,7 @@ pub(super) const IDIOMS: Idioms = Idioms {
     divides: |it| matches!(mnemonic(it), Mnemonic::Sdiv | Mnemonic::Udiv),
     undoes_frame: |_| false,
     needs_its_bytes: |_| false,
+    exclusive: |_| None,
     counter: Some(Counter {
         is_read_by: reads_counter,
         lead,

@@ -12,6 +12,7 @@ use crate::text::lex;
 pub(super) const KERNELS: Kernels = Kernels {
     name: "armv7",
     views: &VIEWS,
+    names_lanes: |_| false,
     // Halves of a Q register read best as parts of the whole.
     declares_wholes: true,
     register_named: arm::register_named,

@@ -21,6 +21,7 @@ pub(super) const OBJECTS: Objects = Objects {
     unlinked_branch,
     dwarf_register,
     pushed_return: None,
+    mach_o: None,
 };
 
 fn relocation(number: u32) -> (Relocation, bool) {

@@ -1,12 +1,15 @@
 //! ARM in GNU's syntax.
 
 use crate::platform::description::Sources;
+use crate::source::names_aarch64_register;
 use crate::text::{Dialect, lex};
 use crate::tool::Tool;
 
 pub(super) const SOURCES: Sources = Sources {
     is_announced_by,
-    has_register: |operands| lex::words(operands).any(is_register),
+    has_register: |operands| {
+        lex::words(operands).any(is_register) && !names_aarch64_register(operands)
+    },
     gnu_dialect: Dialect::GnuArm,
     dialect_of: |_| Dialect::GnuArm,
     settle_syntax: |_, _| (),
@@ -28,8 +31,18 @@ fn is_announced_by(keyword: &str, operands: &str) -> bool {
     matches!(
         keyword,
         ".syntax" | ".fpu" | ".thumb" | ".arm" | ".eabi_attribute"
-    ) || operands.starts_with(".req")
+    ) || operands.starts_with(".req") && !lex::words(operands).any(is_of_aarch64)
         || keyword == ".arch" && operands.starts_with("armv7")
+}
+
+/// ARM's `v1` to `v8` are general registers, but seldom get another name.
+fn is_of_aarch64(word: &str) -> bool {
+    let prefixes: &[&str] = if cfg!(feature = "aarch64") {
+        &["x", "w", "v"]
+    } else {
+        &[]
+    };
+    prefixes.iter().any(|it| lex::is_numbered(word, it, 31))
 }
 
 /// Whether a word in lower case is a register of no other instruction set.

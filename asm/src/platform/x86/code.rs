@@ -40,6 +40,7 @@ fn undecodable(bytes: &[u8]) -> Undecodable {
     Undecodable {
         length: decoder.decode().len().max(1),
         is_cut_short: decoder.last_error() == DecoderError::NoMoreBytes,
+        extension: None,
     }
 }
 

@@ -16,6 +16,7 @@ pub(super) const IDIOMS: Idioms = Idioms {
     divides: |it| matches!(mnemonic(it), Mnemonic::Div | Mnemonic::Idiv),
     undoes_frame,
     needs_its_bytes: has_telling_prefix,
+    exclusive: |_| None,
     counter: None,
     frames: Some(Frames {
         pointer: RBP,

@@ -12,6 +12,7 @@ use crate::platform::description::{Kernels, RegisterView};
 pub(super) const KERNELS: Kernels = Kernels {
     name: "x86-64",
     views: &VIEWS,
+    names_lanes: |_| false,
     declares_wholes: false,
     register_named,
     register_name: |register, number| {

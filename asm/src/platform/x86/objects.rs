@@ -4,7 +4,7 @@ use object::elf::*;
 use portwise_isa::{Register, Relocation, x86};
 
 use crate::image::{Image, Place, Sequence};
-use crate::platform::description::Objects;
+use crate::platform::description::{MachO, Objects};
 
 pub(super) const OBJECTS: Objects = Objects {
     machine: object::Architecture::X86_64,
@@ -20,6 +20,15 @@ pub(super) const OBJECTS: Objects = Objects {
     sequence,
     unlinked_branch,
     dwarf_register,
+    mach_o: Some(MachO {
+        subtractor: object::macho::X86_64_RELOC_SUBTRACTOR,
+        instruction_relocation: |_| None,
+        compact_frame: |mode| match mode {
+            0 | 4 => None,
+            1 => Some(portwise_isa::x86::RBP),
+            _ => Some(portwise_isa::x86::RSP),
+        },
+    }),
     pushed_return: Some((gimli::X86_64::RA.0, -8)),
 };
 

@@ -161,9 +161,8 @@ impl<'a> Listing<'a> {
         // Go calls x86's vector registers `X0` to `X15`, as AArch64 does its general ones.
         let is_in_words = sample().all(|it| it.length() == 4);
         let may_be_foreign = is_in_words || architecture.is_none() || !self.form.has_bytes();
-        let foreign = detect::other_machine(self.file, &texts, may_be_foreign);
-        if let Some(cause) = foreign {
-            return Err(Error::new(cause));
+        if let Some(found) = detect::of_listing(self.file, &texts, may_be_foreign) {
+            return found.map_err(Error::new);
         }
         let by_bytes = || Platform::all().find(|it| it.objects.is_listed_in_words == is_in_words);
         Ok(architecture.unwrap_or(by_bytes().unwrap_or(Platform::USUAL).architecture))

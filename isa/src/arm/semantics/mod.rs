@@ -32,7 +32,7 @@ pub(crate) fn execute<M: Machine>(
     if !opcode.is_conditional() {
         return step.run();
     }
-    let condition = step.condition();
+    let condition = condition_holds(opcode.condition, step.machine);
     match step.machine.known(condition) {
         Some(0) if opcode.mnemonic != Mnemonic::B => Ok(None),
         Some(1) if opcode.mnemonic != Mnemonic::B => step.run(),
@@ -52,6 +52,33 @@ fn reads_program_counter(opcode: Opcode, operands: &[Operand]) -> bool {
             _ => false,
         }
     })
+}
+
+/// One bit, for any condition but `Always`.
+pub(crate) fn condition_holds<M: Machine>(condition: Condition, machine: &mut M) -> M::Value {
+    use Condition::*;
+    let holds = match condition {
+        Hi | Ls => {
+            let zero = machine.flag(Flags::ZERO);
+            let (carry, nonzero) = (machine.flag(Flags::CARRY), machine.not(zero));
+            machine.binary(Binary::And, carry, nonzero)
+        }
+        Ge | Lt | Gt | Le => {
+            let (sign, overflow) = (machine.flag(Flags::SIGN), machine.flag(Flags::OVERFLOW));
+            let mut fails = machine.binary(Binary::Xor, sign, overflow);
+            if matches!(condition, Gt | Le) {
+                let zero = machine.flag(Flags::ZERO);
+                fails = machine.binary(Binary::Or, fails, zero);
+            }
+            machine.not(fails)
+        }
+        _ => machine.flag(condition.flags()),
+    };
+    // Each odd condition is the opposite of the one before it.
+    match condition as u8 % 2 {
+        0 => holds,
+        _ => machine.not(holds),
+    }
 }
 
 /// A register as views of at most eight bytes.
@@ -109,34 +136,6 @@ impl<M: Machine> Step<'_, M> {
             condition,
             ..transfer
         }))
-    }
-
-    fn condition(&mut self) -> M::Value {
-        use Condition::*;
-        let condition = self.opcode.condition;
-        let machine = &mut *self.machine;
-        let holds = match condition {
-            Hi | Ls => {
-                let zero = machine.flag(Flags::ZERO);
-                let (carry, nonzero) = (machine.flag(Flags::CARRY), machine.not(zero));
-                machine.binary(Binary::And, carry, nonzero)
-            }
-            Ge | Lt | Gt | Le => {
-                let (sign, overflow) = (machine.flag(Flags::SIGN), machine.flag(Flags::OVERFLOW));
-                let mut fails = machine.binary(Binary::Xor, sign, overflow);
-                if matches!(condition, Gt | Le) {
-                    let zero = machine.flag(Flags::ZERO);
-                    fails = machine.binary(Binary::Or, fails, zero);
-                }
-                machine.not(fails)
-            }
-            _ => machine.flag(condition.flags()),
-        };
-        // Each odd condition is the opposite of the one before it.
-        match condition as u8 % 2 {
-            0 => holds,
-            _ => machine.not(holds),
-        }
     }
 
     fn branch(&mut self) -> Result<Transfer<M::Value>, Unsupported> {

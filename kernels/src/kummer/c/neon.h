@@ -5,12 +5,12 @@ struct table {
   int32_t constants[CONSTANT_WORDS];
 };
 
-void LADDER(int32_t state[2][10][2], const struct table *table, const uint32_t *swaps);
+void LADDER(int32_t state[20][2], const struct table *table, const uint32_t *swaps);
 
 INLINE void ladder(fe result[4], const fe start[2][4], const fe difference[4],
                    const uint32_t *swaps, uint32_t last) {
-  static const int positions[6] = POSITIONS, places[2][5] = PLACES, rows[10][2] = TABLE_ROWS;
-  _Alignas(16) int32_t state[2][10][2];
+  static const int positions[6] = POSITIONS, places[2][2][5] = PLACES, rows[10][2] = TABLE_ROWS;
+  _Alignas(16) int32_t state[20][2];
   _Alignas(16) struct table table;
 
   UNROLLED for (int c = 0; c < 4; c++) {
@@ -19,7 +19,7 @@ INLINE void ladder(fe result[4], const fe start[2][4], const fe difference[4],
       uint64_t limb = fe_limb(difference[c], 0, positions[row], positions[row + 1]);
       table.difference[c / 2][i][c % 2] = (int32_t)limb << rows[i][1];
       limb = fe_limb(start[point][c], 0, positions[k], positions[k + 1]);
-      state[point][places[c / 2][k]][c % 2] = (int32_t)limb;
+      state[places[point][c / 2][k]][c % 2] = (int32_t)limb;
     }
   }
   SET_CONSTANTS(table.constants);
@@ -29,7 +29,7 @@ INLINE void ladder(fe result[4], const fe start[2][4], const fe difference[4],
   UNROLLED for (int c = 0; c < 4; c++) {
     int64_t limbs[5];
     UNROLLED for (int k = 0; k < 5; k++) {
-      int32_t first = state[0][places[c / 2][k]][c % 2], second = state[1][places[c / 2][k]][c % 2];
+      int32_t first = state[places[0][c / 2][k]][c % 2], second = state[places[1][c / 2][k]][c % 2];
       limbs[k] = first ^ ((first ^ second) & (int32_t)last);
     }
     result[c] = fe_from_limbs(limbs, positions, 5);

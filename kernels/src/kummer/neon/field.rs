@@ -3,32 +3,16 @@
 use portwise_isa::Register;
 use portwise_isa::arm::{high, low};
 
-use super::{RADIX, TABLE, argument};
+use super::glue::Constants;
+use super::{RADIX, TABLE, TABLE_ROWS, argument};
 use crate::Options;
 use crate::builder::Builder;
-use crate::limbs::{Factor, Multiple, Multiplier, multiple};
-
-/// The D registers that the table holds for each half of the difference. The constants follow.
-pub(super) const TABLE_ROWS: [Multiple; 10] = {
-    let (plain, doubled) = (false, true);
-    [
-        multiple(0, plain, false),
-        multiple(1, doubled, false),
-        multiple(1, plain, false),
-        multiple(2, doubled, false),
-        multiple(2, plain, false),
-        multiple(3, doubled, false),
-        multiple(3, plain, false),
-        multiple(4, doubled, false),
-        multiple(4, plain, false),
-        multiple(0, doubled, false),
-    ]
-};
+use crate::limbs::{Factor, Multiplier, multiple};
 
 /// The limbs to carry from, in order. Both chains end in limb 4, which then needs no mask, and
 /// return only to limbs of 25 bits, which share one.
-const PRODUCT_CHAIN: &[usize] = &[3, 4, 0, 1, 2, 3];
-const SCALING_CHAIN: &[usize] = &[4, 0, 1, 2, 3];
+pub(super) const PRODUCT_CHAIN: &[usize] = &[3, 4, 0, 1, 2, 3];
+pub(super) const SCALING_CHAIN: &[usize] = &[4, 0, 1, 2, 3];
 
 /// Two field elements: limbs 0 and 2 and limbs 1 and 3 in Q registers, and limb 4 in a D register.
 #[derive(Clone, Copy)]
@@ -79,8 +63,7 @@ impl Multiplier for Columns {
 
 pub(super) struct Field<'a> {
     pub code: &'a mut Builder,
-    /// What the caller must put in the table after the difference.
-    pub constants: Vec<[i32; 4]>,
+    pub constants: Constants,
     accumulates: bool,
     aligns: bool,
 }
@@ -89,7 +72,7 @@ impl<'a> Field<'a> {
     pub(super) fn new(code: &'a mut Builder, options: &Options) -> Self {
         Self {
             code,
-            constants: Vec::new(),
+            constants: Constants::default(),
             accumulates: options.is("carry", "accumulate"),
             aligns: options.is("scale", "aligned"),
         }
@@ -167,13 +150,8 @@ impl<'a> Field<'a> {
     }
 
     fn constant(&mut self, lanes: [i32; 4]) -> Register {
-        let known = self.constants.iter().position(|each| *each == lanes);
-        let index = known.unwrap_or_else(|| {
-            self.constants.push(lanes);
-            self.constants.len() - 1
-        });
-        self.code
-            .load_quad(argument(TABLE), TABLE_ROWS.len() + index)
+        let index = self.constants.entry(lanes);
+        self.code.load_quad(argument(TABLE), index)
     }
 
     fn with_doubles(&mut self, pair: Pair) -> Factor<Register> {
@@ -297,6 +275,6 @@ impl<'a> Field<'a> {
 }
 
 /// The shift that puts the top of limb `index` at the middle of a 64-bit lane.
-fn alignment(index: usize) -> u32 {
+pub(super) fn alignment(index: usize) -> u32 {
     32 - RADIX.size(index)
 }

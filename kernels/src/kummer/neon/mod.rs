@@ -6,16 +6,18 @@
 //! keeping positive.
 
 mod field;
+mod glue;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "aarch64")]
+pub(crate) mod wide;
 
 use portwise_isa::arm::{high, low, r};
-use portwise_isa::contract::{Cell, Congruence, Contract, Input, Number, Selector};
 use portwise_isa::{Architecture, Register};
 
-use self::field::{Field, Pair, TABLE_ROWS};
-use super::x86::state_elements;
-use super::{FIVE_LIMBS as RADIX, Glue, INTERFACE, K1, K2, PRIME, STEPS, ladder_symbol};
+use self::field::{Field, Pair};
+use self::glue::{Places, STATE, SWAPS, TABLE, TABLE_ROWS};
+use super::{FIVE_LIMBS as RADIX, INTERFACE, K1, K2, STEPS, ladder_symbol};
 use crate::builder::{Builder, LADDER_STEP};
 use crate::{Choice, Definition, Error, Kernel, Options, Preset};
 
@@ -45,16 +47,12 @@ pub(crate) static NEON: Definition = Definition {
     build,
 };
 
-/// The arguments of `void LADDER(state, table, swaps)`, by number.
-const STATE: usize = 0;
-const TABLE: usize = 1;
-const SWAPS: usize = 2;
 const COUNTER: Register = r(3);
 
-const SWAP_WORD: u32 = u32::MAX;
-
-/// Where each limb of `(x, y)` and of `(z, t)` lies among a point's ten D registers.
-const PLACES: [[usize; 5]; 2] = [[0, 2, 1, 3, 8], [4, 6, 5, 7, 9]];
+const PLACES: Places = [
+    [[0, 2, 1, 3, 8], [4, 6, 5, 7, 9]],
+    [[10, 12, 11, 13, 18], [14, 16, 15, 17, 19]],
+];
 
 const fn argument(number: usize) -> Register {
     r(number as u8)
@@ -163,93 +161,7 @@ fn build(definition: &Definition, options: &Options) -> Result<Kernel, Error> {
     Ok(super::kernel(
         definition,
         code.build(),
-        contract(&constants),
-        glue(&constants),
+        glue::contract(&PLACES, &constants),
+        glue::glue(&PLACES, &constants),
     ))
-}
-
-fn glue(constants: &[[i32; 4]]) -> Glue {
-    let in_braces =
-        |list: &dyn std::fmt::Debug| format!("{list:?}").replace('[', "{").replace(']', "}");
-    let rows = TABLE_ROWS.map(|row| [row.index, row.is_doubled.into()]);
-    let stores = constants.iter().flatten().enumerate();
-    let stores = stores.map(|(index, word)| format!("words[{index}] = {word}"));
-    Glue {
-        swap_word: SWAP_WORD,
-        macros: vec![
-            ("POSITIONS", RADIX.positions_in_c()),
-            ("PLACES", in_braces(&PLACES)),
-            ("TABLE_ROWS", in_braces(&rows)),
-            ("CONSTANT_WORDS", (4 * constants.len()).to_string()),
-            (
-                "SET_CONSTANTS(words)",
-                format!("({})", stores.collect::<Vec<_>>().join(", ")),
-            ),
-        ],
-        text: include_str!("../c/neon.h"),
-    }
-}
-
-/// What `c/neon.h` passes to the ladder.
-fn contract(constants: &[[i32; 4]]) -> Contract {
-    let word = |argument, index: usize| Cell {
-        argument,
-        offset: 4 * index as u32,
-        number: Number::Signed32,
-    };
-    let elements = state_elements(RADIX, |point, coordinate, limb| {
-        word(
-            STATE,
-            20 * point + 2 * PLACES[coordinate / 2][limb] + coordinate % 2,
-        )
-    });
-    let largest = |limb: usize| (1i128 << RADIX.size(limb)) - 1;
-    let limbs = elements
-        .iter()
-        .flat_map(|each| each.limbs.iter().enumerate());
-    let state = limbs.map(|(limb, &(cell, _))| Input {
-        cell,
-        range: 0..=largest(limb),
-    });
-    let rows = TABLE_ROWS
-        .iter()
-        .chain(&TABLE_ROWS)
-        .flat_map(|row| [row; 2]);
-    let difference = rows.map(|row| 0..=largest(row.index) << u8::from(row.is_doubled));
-    let constants = constants
-        .iter()
-        .flatten()
-        .map(|&word| word.into()..=word.into());
-    let table = difference
-        .chain(constants)
-        .enumerate()
-        .map(|(index, range)| Input {
-            cell: word(TABLE, index),
-            range,
-        });
-    let swap = Selector {
-        cell: Cell {
-            number: Number::Unsigned32,
-            ..word(SWAPS, 0)
-        },
-        values: vec![0, SWAP_WORD.into()],
-    };
-    let doublings = (0..4 * TABLE_ROWS.len()).filter_map(|index| {
-        let place = index / 2 % TABLE_ROWS.len();
-        let row = TABLE_ROWS[place];
-        let plain = TABLE_ROWS
-            .iter()
-            .position(|other| other.index == row.index && !other.is_doubled)?;
-        row.is_doubled.then(|| Congruence {
-            left: vec![(word(TABLE, index), 0)],
-            right: vec![(word(TABLE, index + 2 * plain - 2 * place), 1)],
-        })
-    });
-    Contract {
-        prime: PRIME,
-        congruences: doublings.collect(),
-        inputs: state.chain(table).collect(),
-        selectors: vec![swap],
-        elements,
-    }
 }

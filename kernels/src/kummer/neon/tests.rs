@@ -63,11 +63,13 @@ fn points(contract: &Contract, state: &[i32]) -> [[u128; 4]; 2] {
 #[test]
 fn every_design_takes_the_steps_of_the_reference() {
     let mut random = SmallRng::seed_from_u64(4);
-    for options in NEON.all_options() {
-        let kernel = NEON.build(&options).unwrap();
+    let definitions = [&NEON, &wide::NEON_64].into_iter();
+    let designs = definitions.flat_map(|it| it.all_options().into_iter().map(move |all| (it, all)));
+    for (definition, options) in designs {
+        let kernel = definition.build(&options).unwrap();
         let (program, contract) = (&kernel.routines[0].program, &kernel.routines[0].contract);
         let memory = Memory::random(contract, &mut random);
-        let mut machine = Evaluator::new(Architecture::Arm);
+        let mut machine = Evaluator::new(definition.architecture);
         let arguments = memory.0.each_ref().map(|words| {
             let bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
             machine.allocate(&bytes)

@@ -1,6 +1,6 @@
 //! One instruction as an operation: its inputs, its results and its arrangements.
 
-use portwise_isa::{Effects, Instruction};
+use portwise_isa::{Effects, Instruction, Operand};
 
 use super::super::bindings::{self, Usage};
 use super::super::order::Touch;
@@ -95,6 +95,44 @@ impl Builder<'_, '_> {
         self.sum_kinds.push(is_sum.then_some(instruction.opcode));
         self.graph.ops.push(op);
         Ok(())
+    }
+
+    /// Keeps an access in order with its pointer's steps, unless it has an encoding for every place among them.
+    pub(super) fn hold_short_accesses(&mut self) {
+        let (ops, code) = (&self.graph.ops, &self.stretch.instructions);
+        for (_, history) in self.histories.entries_mut() {
+            let mut places = vec![0];
+            for touch in &history.touches {
+                if let (PointerUse::Moves(_, step), DISTANCE) =
+                    (&ops[touch.op].pointer, touch.written)
+                {
+                    places.push(places[places.len() - 1] + step);
+                }
+            }
+            for touch in history
+                .touches
+                .iter_mut()
+                .filter(|it| it.read == IDENTITY && places.len() > 1)
+            {
+                let op = &ops[touch.op];
+                let (&PointerUse::Follows(_, expected), Some(source)) = (&op.pointer, op.source)
+                else {
+                    continue;
+                };
+                let reaches_from = |place: &i32| {
+                    let mut access = code[source].clone();
+                    for operand in &mut access.operands {
+                        if let Operand::Memory(address) = operand {
+                            address.displacement += i64::from(expected - place);
+                        }
+                    }
+                    self.idioms.reaches(&access)
+                };
+                if !places.iter().all(reaches_from) {
+                    touch.read = BOTH_HALVES;
+                }
+            }
+        }
     }
 
     /// The instruction in an encoding that can be given any register, if it may have that.

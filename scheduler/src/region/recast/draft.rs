@@ -137,7 +137,7 @@ impl<'a> Drafter<'a> {
         let Some(guards) = countdown.guards(self.source.idioms(), spare, shape.passes, sure) else {
             return Vec::new();
         };
-        let pass = Pass::of(self.source, &self.at_head, self.kept);
+        let pass = Pass::of(self.source, &self.at_head, self.kept, sure);
         let accesses = self.layout.accesses_in_passes(sure, shape.passes);
         let recasts = self.recasts(Some((shape, guards))).into_iter();
         recasts

@@ -7,6 +7,7 @@ use crate::facts::Live;
 use crate::lift::{StraightCode, whole};
 use crate::target::{Idioms, Step};
 
+#[derive(Clone)]
 pub(super) struct Pass {
     pub lines: Vec<Line>,
     /// The counters that no line changes any more, and what one pass adds to each.
@@ -15,6 +16,7 @@ pub(super) struct Pass {
     pub live: Vec<Live>,
 }
 
+#[derive(Clone)]
 pub(super) struct Line {
     /// Its position in the source's loop.
     pub source: usize,
@@ -23,8 +25,14 @@ pub(super) struct Line {
 }
 
 impl Pass {
-    /// Another pass always follows, so `at_head` is all that is live afterwards.
-    pub fn of(stretch: &StraightCode, at_head: &Live, reserved: RegisterSet) -> Self {
+    /// Another pass always follows, so `at_head` is all that is live afterwards. At most
+    /// `under_way` passes count from one value of the counters.
+    pub fn of(
+        stretch: &StraightCode,
+        at_head: &Live,
+        reserved: RegisterSet,
+        under_way: usize,
+    ) -> Self {
         let mut pass = Self {
             lines: needed_lines(stretch, at_head),
             strides: Vec::new(),
@@ -32,15 +40,24 @@ impl Pass {
         };
         pass.find_liveness(stretch, at_head);
         let idioms = stretch.idioms();
-        let steps = pass
-            .lines
-            .iter()
-            .filter_map(|it| idioms.as_step(&it.instruction));
+        let steps = pass.lines.iter().filter_map(|it| {
+            let parts = idioms.without_write_back(&it.instruction);
+            idioms.as_step(parts.as_ref().map_or(&it.instruction, |[_, step]| step))
+        });
         let mut counters: Vec<_> = steps.map(|it| it.to).collect();
         counters.sort_unstable();
         counters.dedup();
-        counters.retain(|&it| !reserved.contains(it) && pass.can_fold(idioms, it));
-        counters.into_iter().for_each(|it| pass.fold(idioms, it));
+        for counter in counters.into_iter().filter(|&it| !reserved.contains(it)) {
+            let mut trial = pass.clone();
+            trial.split_write_backs(idioms, counter);
+            trial.find_liveness(stretch, at_head);
+            if trial.can_fold(idioms, counter) {
+                trial.fold(idioms, counter);
+                if trial.is_in_reach(idioms, under_way) {
+                    pass = trial;
+                }
+            }
+        }
         pass.hasten_steps(idioms);
         pass.find_liveness(stretch, at_head);
         pass
@@ -70,6 +87,35 @@ impl Pass {
             self.live[position] = self.live[position + 1].clone();
             self.live[position].step_back(stretch.architecture, &line.effects);
         }
+    }
+
+    fn split_write_backs(&mut self, idioms: &dyn Idioms, counter: Register) {
+        let split = |line: Line| {
+            let parts = idioms.without_write_back(&line.instruction);
+            let moves_counter = |[_, step]: &[Instruction; 2]| {
+                idioms.as_step(step).is_some_and(|it| it.to == counter)
+            };
+            let Some(parts) = parts.filter(moves_counter) else {
+                return vec![line];
+            };
+            let part = |instruction: Instruction| Line {
+                source: line.source,
+                effects: instruction.effects_on_any_core(),
+                instruction,
+            };
+            parts.map(part).into()
+        };
+        self.lines = std::mem::take(&mut self.lines)
+            .into_iter()
+            .flat_map(split)
+            .collect();
+    }
+
+    /// Whether every displacement that has changed has an encoding.
+    fn is_in_reach(&self, idioms: &dyn Idioms, passes: usize) -> bool {
+        let mut all = (0..self.lines.len())
+            .flat_map(|line| (0..passes).map(move |later| self.instruction(line, later)));
+        all.all(|it| it.encoding.is_some() || idioms.reaches(&it))
     }
 
     fn can_fold(&self, idioms: &dyn Idioms, counter: Register) -> bool {

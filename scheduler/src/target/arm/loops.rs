@@ -1,6 +1,6 @@
 //! The instructions around a recast ARM loop.
 
-use portwise_isa::arm::{self, Mnemonic, WriteBack};
+use portwise_isa::arm::{self, Condition, Mnemonic, WriteBack};
 use portwise_isa::comparison::Order::{Signed, Unsigned};
 use portwise_isa::comparison::{Comparand, Relation};
 use portwise_isa::{Instruction, Opcode, Operand, Register};
@@ -16,6 +16,21 @@ fn if_encodable(instruction: Instruction) -> Option<Instruction> {
         arm::is_encodable(&Instruction::new(opcode, instruction.operands.clone()))
     };
     (fits(false) && fits(true)).then_some(instruction)
+}
+
+pub(in crate::target) fn condition_for(relation: Relation) -> Condition {
+    match relation {
+        Relation::Equal => Condition::Eq,
+        Relation::NotEqual => Condition::Ne,
+        Relation::Less(Unsigned) => Condition::Lo,
+        Relation::LessOrEqual(Unsigned) => Condition::Ls,
+        Relation::Greater(Unsigned) => Condition::Hi,
+        Relation::GreaterOrEqual(Unsigned) => Condition::Hs,
+        Relation::Less(Signed) => Condition::Lt,
+        Relation::LessOrEqual(Signed) => Condition::Le,
+        Relation::Greater(Signed) => Condition::Gt,
+        Relation::GreaterOrEqual(Signed) => Condition::Ge,
+    }
 }
 
 impl Loops for Arm {
@@ -48,19 +63,8 @@ impl Loops for Arm {
     }
 
     fn build_branch(&self, relation: Relation) -> Instruction {
-        let name = match relation {
-            Relation::Equal => "beq",
-            Relation::NotEqual => "bne",
-            Relation::Less(Unsigned) => "blo",
-            Relation::LessOrEqual(Unsigned) => "bls",
-            Relation::Greater(Unsigned) => "bhi",
-            Relation::GreaterOrEqual(Unsigned) => "bhs",
-            Relation::Less(Signed) => "blt",
-            Relation::LessOrEqual(Signed) => "ble",
-            Relation::Greater(Signed) => "bgt",
-            Relation::GreaterOrEqual(Signed) => "bge",
-        };
-        arm::instruction(name, start_of_region())
+        let name = format!("b{}", condition_for(relation).suffix());
+        arm::instruction(&name, start_of_region())
     }
 
     fn build_align(&self, pointer: Register, alignment: i64) -> Option<Instruction> {

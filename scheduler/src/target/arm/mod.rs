@@ -12,6 +12,9 @@ use portwise_isa::{
     RegisterSet, Slot,
 };
 
+#[cfg(feature = "aarch64")]
+pub(super) use loops::condition_for;
+
 use super::{
     Abilities, Detour, Frame, Idioms, Length, Move, MoveStyle, Preferences, STAND_IN_DISPLACEMENT,
 };
