@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use portwise_isa::{
+use portwise_isa::{Chain, 
     Architecture, Convention, Declarations, Promises, Register, RegisterClass, Scratch,
 };
 
@@ -163,6 +163,20 @@ pub fn registers(
         .iter()
         .map(|name| register(option, name, architecture))
         .collect()
+}
+
+/// Each is `OUT:IN`.
+pub fn chains(pairs: &[String], architecture: Architecture) -> Result<Vec<Chain>> {
+    let chain = |pair: &String| {
+        let malformed = || Error::new(format!("--chain: `{pair}` is not two registers of one kind, as in `rdi:rsi`"));
+        let (result, operand) = pair.split_once(':').ok_or_else(malformed)?;
+        let [result, operand] = [result, operand].map(|it| register("--chain", it, architecture));
+        let (result, operand) = (result?, operand?);
+        let file = architecture.instruction_set().file(result.class);
+        let file = file.filter(|_| result.class == operand.class).ok_or_else(malformed)?;
+        Ok(Chain::new(result.view(0, file.bytes), operand.view(0, file.bytes)))
+    };
+    pairs.iter().map(chain).collect()
 }
 
 fn register(option: &str, name: &str, architecture: Architecture) -> Result<Register> {

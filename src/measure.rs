@@ -20,6 +20,8 @@ pub struct MeasureOptions {
     pub cpu: Option<String>,
     /// The time and the runner.
     pub stopwatch: Stopwatch,
+    /// Pairs `OUT:IN`: each call of a function without a loop takes in `IN` what the last gave in `OUT`.
+    pub chain: Vec<String>,
 }
 
 /// Times each region in a child process. Code for another architecture runs under QEMU, untimed.
@@ -41,8 +43,9 @@ pub fn measure(
 ) -> Result<ByLine<Regions<Measurement>>> {
     let named = options.cpu.as_deref().map(Model::load).transpose()?;
     let input = Input::load(source, named.as_ref().map(Model::architecture))?;
+    let chains = crate::declared::chains(&options.chain, input.unit.architecture())?;
     let subjects: Vec<Subject> = (input.regions.iter())
-        .map(|(function, region)| Subject::of(function, region))
+        .map(|(function, region)| Subject::of(function, region).chained(&chains))
         .collect();
     let measurements =
         timing::measure(&subjects, &options.stopwatch.options(), control).map_err(|error| {

@@ -1,12 +1,17 @@
 //! What a prediction takes for granted, and what it cannot see.
 
 use portwise_isa::x86::{self, EncodingKind, Mnemonic};
-use portwise_isa::{Architecture, FileId, Flow, Instruction, RegisterClass, RegisterUse};
+use portwise_isa::{Architecture, Chain, FileId, Flow, Instruction, RegisterClass, RegisterUse};
 use portwise_sim::Visit;
 
-pub(crate) fn of(instructions: &[Instruction], path: &[Visit], is_loop: bool) -> Vec<String> {
+pub(crate) fn of(instructions: &[Instruction], path: &[Visit], is_loop: bool, calls: Option<&[Chain]>) -> Vec<String> {
     let mut notes = Vec::new();
-    if !is_loop {
+    if let Some(chains) = calls {
+        notes.push(match chains {
+            [] => "there is no loop, so the figure is for one of many calls that do not wait for each other; --chain makes them wait".to_owned(),
+            _ => "the figure is for one of many calls, each of which waits for the one before".to_owned(),
+        });
+    } else if !is_loop {
         notes.push("there is no loop, so the block is taken to repeat without end".to_owned());
     }
     let body = path[..path.len() - usize::from(is_loop)].iter();

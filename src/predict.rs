@@ -24,6 +24,8 @@ pub struct PredictOptions {
     pub cpus: Vec<String>,
     /// What every prediction holds. One that stands alone always has its causes.
     pub extras: Extras,
+    /// Pairs `OUT:IN`: each call of a function without a loop takes in `IN` what the last gave in `OUT`.
+    pub chain: Vec<String>,
 }
 
 /// What could be predicted, and why the rest could not.
@@ -64,8 +66,9 @@ pub fn predict(source: &Source, options: &PredictOptions, control: &Control) -> 
     let input = Input::select(unit, source)?;
     let models = or_usual(named, input.unit.architecture(), control)?;
     let (place, origins) = ((source.path(), input.unit.syntax()), input.source_origins());
+    let chains = crate::declared::chains(&options.chain, input.unit.architecture())?;
     Ok(predict_all(
-        place,
+        (place, &chains),
         &input.regions,
         &origins,
         &models,
@@ -128,7 +131,7 @@ pub fn predict_hex(hex: &str, options: &PredictOptions, control: &Control) -> Re
         (Path::new("--hex"), Syntax::Att),
         [(function.into(), region)],
     );
-    Ok(predict_all(place, &regions, &[], &models, options.extras))
+    Ok(predict_all((place, &[]), &regions, &[], &models, options.extras))
 }
 
 /// At least one.
@@ -170,7 +173,7 @@ fn named_models(names: &[String], control: &Control) -> Result<Vec<Model>> {
 }
 
 fn predict_all(
-    (file, syntax): (&Path, Syntax),
+    ((file, syntax), chains): ((&Path, Syntax), &[portwise_isa::Chain]),
     regions: &[Located],
     origins: &[Vec<Option<Origin>>],
     models: &[Model],
@@ -183,6 +186,7 @@ fn predict_all(
             file,
             syntax,
             extras,
+            chains,
         };
         let models = models.iter();
         models

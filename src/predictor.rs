@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use portwise_asm::MAX_REGION_INSTRUCTIONS;
-use portwise_isa::{Function, Instruction, Region, Syntax};
+use portwise_isa::{Chain, Function, Instruction, Region, Syntax};
 use portwise_models::Model;
 use portwise_reports as reports;
 use portwise_sim as sim;
@@ -44,6 +44,8 @@ pub struct Predictor<'a> {
     pub file: &'a Path,
     pub syntax: Syntax,
     pub extras: Extras,
+    /// What each call of a function without a loop takes from the call before.
+    pub chains: &'a [Chain],
 }
 
 impl<'a> Predictor<'a> {
@@ -54,6 +56,7 @@ impl<'a> Predictor<'a> {
             file,
             syntax: Syntax::Att,
             extras: Extras::default(),
+            chains: &[],
         }
     }
 
@@ -67,13 +70,12 @@ impl<'a> Predictor<'a> {
             return Err(Error::in_file(self.file, cause));
         }
         let path = sim::path(instructions, Some(region.range.start), region.is_loop);
-        let found = sim::predict_path(
-            self.model,
-            instructions,
-            &path,
-            region.is_loop,
-            self.options(region),
-        )
+        let (model, options) = (self.model, self.options(region));
+        let calls = region.is_call(function).then_some(self.chains);
+        let found = match calls {
+            Some(chains) => sim::predict_calls(model, instructions, &path, chains, options),
+            None => sim::predict_path(model, instructions, &path, region.is_loop, options),
+        }
         .map_err(|error| self.refusal(region, instructions.get(error.index), &error))?;
         let ports = || self.model.ports().iter().cloned();
         let link = |link: &sim::Link| reports::ChainLink {
@@ -113,7 +115,7 @@ impl<'a> Predictor<'a> {
                 .collect(),
             critical_chain: found.critical_chain.iter().map(link).collect(),
             what_if: found.what_ifs.iter().map(what_if).collect(),
-            notes: notes::of(instructions, &path, region.is_loop),
+            notes: notes::of(instructions, &path, region.is_loop, calls),
             timeline: self.extras.timeline.then(|| reports::Timeline {
                 rows: found.timeline.iter().map(timeline_row).collect(),
             }),

@@ -1,7 +1,7 @@
 //! Unwind directives for a function with a frame such as a kernel's.
 //!
 //! That is a run of pushes, perhaps a copy of the stack pointer after which the frame may be aligned,
-//! a body, and the same undone in one place before the only return.
+//! or else a fixed step down, a body, and the same undone in one place before the only return.
 
 use portwise_isa::arm::WriteBack;
 use portwise_isa::{Effects, Flow, Function, Instruction, Operand, Register, Syntax};
@@ -10,6 +10,10 @@ use crate::platform::Platform;
 
 /// The directives that follow each instruction, or None if the frame is of another kind.
 pub(crate) fn directives(function: &Function) -> Option<Vec<Vec<String>>> {
+    follow(function, false).or_else(|| follow(function, true))
+}
+
+fn follow(function: &Function, is_on_top: bool) -> Option<Vec<Vec<String>>> {
     let set = function.architecture.instruction_set();
     let code = &function.instructions;
     let effects: Vec<Effects> = code.iter().map(Instruction::effects).collect();
@@ -34,6 +38,7 @@ pub(crate) fn directives(function: &Function) -> Option<Vec<Vec<String>>> {
         depth: set.return_address_bytes().into(),
         saved: Vec::new(),
         pointer: None,
+        is_on_top,
     };
     let (mut lines, mut states) = (Vec::new(), Vec::new());
     for (instruction, effects) in code.iter().zip(body) {
@@ -62,6 +67,8 @@ struct Frame<'a> {
     saved: Vec<Register>,
     /// Holds the stack pointer as it was after the pushes.
     pointer: Option<Register>,
+    /// The stack pointer moves only by fixed steps, which `depth` follows.
+    is_on_top: bool,
 }
 
 impl Frame<'_> {
@@ -131,6 +138,29 @@ impl Frame<'_> {
                 }
                 lines.push(format!(".cfi_def_cfa_offset {}", self.depth));
             }
+            ("push", Some(_)) if self.is_on_top => {
+                let register = *listed().first()?;
+                self.depth += i64::from(register.bytes);
+                self.saved.push(register);
+                lines.push(format!(".cfi_offset {}, {}", name(register), -self.depth));
+            }
+            ("pop", Some(pointer)) if self.is_on_top => {
+                let register = self.saved.pop().filter(|it| listed() == [*it])?;
+                self.depth -= i64::from(register.bytes);
+                lines.push(format!(".cfi_restore {}", name(register)));
+                if register == pointer {
+                    self.pointer = None;
+                    lines.push(format!(".cfi_def_cfa {}, {}", name(top), self.depth));
+                }
+            }
+            ("sub" | "add", _) if self.is_on_top && listed() == [top] => {
+                let &Operand::Immediate(bytes) = instruction.operands.last()? else {
+                    return None;
+                };
+                self.depth += if mnemonic == "sub" { bytes } else { -bytes };
+                let is_told = self.pointer.is_none();
+                lines.extend(is_told.then(|| format!(".cfi_def_cfa_offset {}", self.depth)));
+            }
             ("mov", None) if matches!(listed()[..], [to, from] if from == top && self.saved.contains(&to)) =>
             {
                 let pointer = *self.pointer.insert(listed()[0]);
@@ -151,7 +181,7 @@ impl Frame<'_> {
                     })
                 };
                 let loses_one = effects.writes.iter().any(|it| is_unsaved(it.register));
-                (!loses_one && !writes(self.pointer.unwrap_or(top))).then_some(())?;
+                (!loses_one && !writes(self.pointer.unwrap_or(top)) && !(self.is_on_top && writes(top))).then_some(())?;
             }
         }
         Some(lines)

@@ -24,6 +24,7 @@ pub struct Measurement {
 #[non_exhaustive]
 pub enum Note {
     Unrolled { copies: usize },
+    Calls { are_chained: bool },
     CounterAdded { is_in_memory: bool },
     BranchesNotTaken { count: usize },
 }
@@ -37,6 +38,8 @@ impl fmt::Display for Note {
                     "the block was timed unrolled {copies} times inside a loop"
                 )
             }
+            Self::Calls { are_chained: true } => formatter.write_str("the figure is for one of many calls, each of which waits for the one before"),
+            Self::Calls { .. } => formatter.write_str("the figure is for one of many calls that do not wait for each other; --chain makes them wait"),
             Self::CounterAdded { is_in_memory } => write!(
                 formatter,
                 "the loop's exit test could not be steered, so a counter in {} took its place",
@@ -61,7 +64,7 @@ impl fmt::Display for Note {
 
 /// Times all subjects in one process, taking turns, so that their ratios hold on a noisy machine.
 pub fn measure(subjects: &[Subject], options: &Options) -> Result<Vec<Measurement>, Error> {
-    let bodies: Vec<Body> = subjects.iter().map(Body::new).collect::<Result<_, _>>()?;
+    let bodies: Vec<Body> = subjects.iter().map(|it| Body::new(it, false)).collect::<Result<_, _>>()?;
     let mut architectures = bodies.iter().map(Body::architecture);
     let Some(architecture) = architectures.next() else {
         return Ok(Vec::new());
@@ -95,7 +98,7 @@ pub fn measure(subjects: &[Subject], options: &Options) -> Result<Vec<Measuremen
             let timings = timing::timings(&transcript, &passes);
             let result = |item: usize| Measurement {
                 timing: timings.as_ref().map(|timings| timings[item]),
-                notes: notes(&bodies[item], &plans[item]),
+                notes: notes(&bodies[item], &plans[item], subjects[item].calls.is_some_and(|it| !it.is_empty())),
             };
             return Ok((0..subjects.len()).map(result).collect());
         }
@@ -150,7 +153,7 @@ fn extra_passes(plan: &Plan) -> f64 {
     (plan.trips.long - plan.trips.short) as f64 * plan.copies as f64
 }
 
-fn notes(body: &Body, plan: &Plan) -> Vec<Note> {
+fn notes(body: &Body, plan: &Plan, are_chained: bool) -> Vec<Note> {
     let mut count = body
         .roles
         .iter()
@@ -158,6 +161,7 @@ fn notes(body: &Body, plan: &Plan) -> Vec<Note> {
         .count();
     let mut notes = Vec::new();
     match plan.control {
+        _ if body.caller.is_some() => notes.push(Note::Calls { are_chained }),
         _ if !body.is_loop => notes.push(Note::Unrolled {
             copies: plan.copies,
         }),

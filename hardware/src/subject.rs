@@ -1,6 +1,6 @@
 //! The code to be timed, and the part that each of its branches plays.
 
-use portwise_isa::{Architecture, Effects, Flow, Function, Instruction, Operand, Region};
+use portwise_isa::{Architecture, Caller, Chain, Effects, Flow, Function, Instruction, Operand, Region};
 
 use crate::Error;
 use crate::error::Obstacle;
@@ -13,6 +13,8 @@ pub struct Subject<'a> {
     is_loop: bool,
     /// The position that branch targets give for the first instruction.
     first: usize,
+    /// Present for a whole function, which is timed as calls in a row.
+    pub(crate) calls: Option<&'a [Chain]>,
 }
 
 impl<'a> Subject<'a> {
@@ -23,6 +25,7 @@ impl<'a> Subject<'a> {
             instructions: &function.instructions[region.range.clone()],
             is_loop: region.is_loop,
             first: region.range.start,
+            calls: region.is_call(function).then_some(&[]),
         }
     }
 
@@ -36,7 +39,15 @@ impl<'a> Subject<'a> {
             first: back_edge
                 .and_then(|branch| branch.target()?.index)
                 .unwrap_or(0),
+            calls: None,
         }
+    }
+
+    /// If it is a whole function, each call waits for the one before.
+    #[must_use]
+    pub fn chained(self, chains: &'a [Chain]) -> Self {
+        let calls = self.calls.map(|_| chains);
+        Self { calls, ..self }
     }
 }
 
@@ -60,14 +71,18 @@ pub(crate) struct Body<'a> {
     pub is_loop: bool,
     /// The branch that ends the loop: the back edge if it is conditional, or else the last exit.
     pub exit: Option<usize>,
+    /// Present for a whole function.
+    pub caller: Option<Caller>,
 }
 
 impl<'a> Body<'a> {
-    pub fn new(subject: &Subject<'a>) -> Result<Self, Error> {
+    /// With `keeps_guards`, a branch to a later place in the region goes as its data say.
+    pub fn new(subject: &Subject<'a>, keeps_guards: bool) -> Result<Self, Error> {
         let mut instructions = subject.instructions;
         let mut effects: Vec<Effects> = instructions.iter().map(Instruction::effects).collect();
-        // A whole function is timed without its return.
-        if effects.last().is_some_and(|last| last.flow == Flow::Return) {
+        let caller = subject.calls.map(|it| Caller::of(instructions, it));
+        // Any other block is timed without a last return.
+        if caller.is_none() && effects.last().is_some_and(|last| last.flow == Flow::Return) {
             effects.pop();
             instructions = &instructions[..effects.len()];
         }
@@ -85,9 +100,13 @@ impl<'a> Body<'a> {
             roles: Vec::new(),
             is_loop: subject.is_loop,
             exit: None,
+            caller,
         };
         for (position, instruction) in instructions.iter().enumerate() {
-            let role = body.role(position, destination(instruction))?;
+            let role = match (body.role(position, destination(instruction))?, destination(instruction)) {
+                (Role::Side, Some(to)) if keeps_guards && to < instructions.len() => Role::Inner(to),
+                (role, _) => role,
+            };
             body.roles.push(role);
         }
         if subject.is_loop {
@@ -109,6 +128,9 @@ impl<'a> Body<'a> {
     fn role(&self, position: usize, destination: Option<usize>) -> Result<Role, Error> {
         let instruction = &self.instructions[position];
         let effects = &self.effects[position];
+        if effects.flow == Flow::Return && self.caller.is_some() {
+            return Ok(Role::Plain);
+        }
         check_is_runnable(instruction, effects)?;
         let is_last = position + 1 == self.instructions.len();
         Ok(match (effects.flow, destination) {
@@ -133,6 +155,7 @@ impl<'a> Body<'a> {
         std::iter::successors(Some(0), |&position| {
             let next = match (self.roles[position], self.effects[position].flow) {
                 (Role::Inner(to), Flow::Jump) if to > position => to,
+                (_, Flow::Return) => return None,
                 _ => position + 1,
             };
             (next < self.instructions.len()).then_some(next)

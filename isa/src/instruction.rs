@@ -139,6 +139,23 @@ impl Instruction {
         in_its_set!(self, |set, opcode| set::execute(opcode, operands, machine))
     }
 
+    /// A copy between registers, in this one's instruction set.
+    pub(crate) fn copy_alike(&self, to: Register, from: Register) -> Option<Self> {
+        in_its_set!(self, |set, _| set::copy(to, from))
+    }
+
+    /// Likewise, a move of a number that has eight significant bits at most.
+    pub(crate) fn constant_alike(&self, to: Register, value: i64) -> Option<Self> {
+        in_its_set!(self, |set, _| set::constant(to, value))
+    }
+
+    /// Likewise, a call.
+    pub(crate) fn call_alike(&self) -> Option<Self> {
+        let (index, name) = (None, "function".into());
+        let target = Operand::Target(Target { index, name });
+        in_its_set!(self, |set, _| set::call(target))
+    }
+
     /// Whether older cores take the same bytes for another instruction: `tzcnt` for `bsf`, `lzcnt`
     /// for `bsr`, `rdssp` for `nop`. Its presence then says nothing about the core.
     pub fn depends_on_core(&self) -> bool {

@@ -7,6 +7,7 @@ mod abi;
 #[doc(hidden)]
 pub mod addresses;
 pub mod arm;
+mod calls;
 #[doc(hidden)]
 pub mod comparison;
 pub mod contract;
@@ -31,6 +32,7 @@ mod rewrite;
 mod surroundings;
 pub mod x86;
 
+pub use calls::{Caller, Chain};
 pub use convention::Convention;
 pub use declarations::{Declarations, Scratch};
 pub use effects::{Effects, Flags, Flow, MemoryUse, RegisterUse, Slot};

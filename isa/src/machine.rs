@@ -154,6 +154,10 @@ pub trait Machine {
     fn load(&mut self, address: Self::Value, offset: u32, bytes: u32) -> Self::Value;
     fn store(&mut self, address: Self::Value, offset: u32, value: Self::Value);
 
+    /// Says that a bit is what the sum of `operands` carries out, or what the first less the others
+    /// borrows. That adds nothing to how the bit was computed, but is easier to reason about.
+    fn note_carry(&mut self, _bit: Self::Value, _operands: [Self::Value; 3], _subtracts: bool) {}
+
     /// [`Self::binary`] with a constant on the right.
     fn binary_with(&mut self, operation: Binary, left: Self::Value, right: u64) -> Self::Value {
         let right = self.constant(self.bits(left), right);
@@ -189,6 +193,7 @@ pub trait Machine {
         right: Self::Value,
         carry: Self::Value,
     ) -> [Self::Value; 3] {
+        let operands = [left, right, carry];
         let partial = self.binary(Binary::Add, left, right);
         let wide_carry = self.extend(carry, self.bits(left), false);
         let sum = self.binary(Binary::Add, partial, wide_carry);
@@ -198,6 +203,7 @@ pub trait Machine {
         let carry_into_top = self.binary(Binary::Xor, differ, top);
         let both = self.binary(Binary::And, left, right);
         let carry_out = self.select(differ, carry_into_top, both);
+        self.note_carry(carry_out, operands, false);
         let overflow = self.binary(Binary::Xor, carry_out, carry_into_top);
         [sum, carry_out, overflow]
     }

@@ -18,6 +18,9 @@ pub struct Rewrite {
     pub splices: Vec<Splice>,
     /// Goes straight after the region's last instruction.
     pub epilogue: Vec<Block>,
+    /// Its one splice runs to the function's end and has a frame of its own, for which unwind
+    /// directives are written anew.
+    pub replaces_frame: bool,
     label_count: u32,
 }
 
@@ -77,6 +80,7 @@ impl Rewrite {
             prologue: Block::all_of(prologue),
             splices,
             epilogue: Block::all_of(epilogue),
+            replaces_frame: false,
             label_count: 0,
         }
     }
@@ -110,7 +114,8 @@ impl Rewrite {
             if range.is_empty() || range.start < free || range.end > region.range.end {
                 return Err(RewriteError::MisplacedSplice(range));
             }
-            let mut fences = [&function.barriers, &function.unwind_points].into_iter();
+            let unwind_points = (!self.replaces_frame).then_some(&function.unwind_points);
+            let mut fences = [&function.barriers].into_iter().chain(unwind_points);
             if fences.any(|points| points.range(range.start + 1..range.end).next().is_some()) {
                 return Err(RewriteError::SpliceAcrossBarrier(range));
             }

@@ -29,7 +29,7 @@ macro_rules! ids {
     )*};
 }
 
-ids!(ValueId, OpId, SlotId, TemplateId, ProblemId);
+ids!(ValueId, OpId, SlotId, TemplateId, ProblemId, GateId, WordId, ColumnId);
 
 #[derive(Debug)]
 pub(crate) struct IdVec<I, T>(Vec<T>, PhantomData<I>);

@@ -9,6 +9,7 @@
 //! registers. Only `target` knows one instruction set from another.
 
 mod allocate;
+mod arithmetic;
 mod binding;
 mod catalog;
 mod compat;

@@ -13,7 +13,7 @@ use crate::graph::Graph;
 use crate::index::{IdVec, ProblemId};
 use crate::lift::{self, Freedom, StraightCode};
 use crate::plan::Plan;
-use crate::search::{self, Part, Problem, Problems, Search, Solution, predict};
+use crate::search::{self, Part, Problem, Problems, Search, Solution, predict_region};
 use crate::{Failure, Reason};
 use parts::Parts;
 
@@ -135,10 +135,10 @@ impl<'p> Liftings<'p> {
             .instructions;
         step.extend(parts.branch.cloned());
         let (function, region) = enclose::enclose(parts.program, outside, step);
-        let cycles = predict(
+        let cycles = predict_region(
             catalog.model,
             &function.instructions[region.range.clone()],
-            region.is_loop,
+            region.is_loop, None,
         )?;
         Ok(Compiled {
             program: lifting.program,

@@ -1,5 +1,6 @@
 //! Rescheduling a region of a user's function.
 
+mod anew;
 mod hindrances;
 mod layout;
 mod liftings;
@@ -11,11 +12,12 @@ use std::time::Instant;
 pub use hindrances::{Barrier, Hindrance, Unrollable};
 use layout::Layout;
 use liftings::Liftings;
-use portwise_isa::{Function, Instruction, Promises, Region, Register, Rewrite, Surroundings};
+use portwise_isa::{Chain, Function, Instruction, Promises, Region, Register, Rewrite, Surroundings};
 use portwise_models::Model;
 use recast::Drafter;
 pub use recast::Shape;
 
+use crate::arithmetic::Arithmetic;
 use crate::catalog::Catalog;
 use crate::facts::Facts;
 use crate::lift::Freedom;
@@ -47,6 +49,7 @@ pub struct Rescheduler<'f> {
     reserved: &'f [Register],
     unroll: Unroll,
     most_stack: u32,
+    chains: &'f [Chain],
 }
 
 /// A candidate replacement for a region. It has not been verified.
@@ -60,7 +63,7 @@ pub struct Proposal {
     pub cycles: f64,
     /// Present if the loop is unrolled.
     pub shape: Option<Shape>,
-    /// By how many bytes the frame is larger while the loop runs.
+    /// By how many bytes the frame is larger while the region runs.
     pub frame_growth: u32,
 }
 
@@ -78,6 +81,7 @@ impl<'f> Rescheduler<'f> {
             reserved,
             unroll: Unroll::Never,
             most_stack: 0,
+            chains: &[],
         }
     }
 
@@ -92,6 +96,12 @@ impl<'f> Rescheduler<'f> {
         Self { most_stack, ..self }
     }
 
+    /// Has each call of a function without a loop wait for the call before it.
+    #[must_use]
+    pub fn chained(self, chains: &'f [Chain]) -> Self {
+        Self { chains, ..self }
+    }
+
     /// Whether other threads are taken into account in a region, since it may have atomic accesses.
     pub fn shares_memory(&self, region: &Region) -> bool {
         Layout::of(self, region).shares_memory()
@@ -104,6 +114,17 @@ impl<'f> Rescheduler<'f> {
         region: &Region,
         search: &Search,
     ) -> Result<Vec<Proposal>, Failure> {
+        let arithmetic = region.is_call(self.facts.function).then(|| {
+            Arithmetic::of(&self.facts, self.promises, self.reserved, self.most_stack)
+        });
+        match arithmetic.flatten() {
+            Some(arithmetic) => self.search_both_ways(model, (region, &arithmetic), search),
+            None => self.search_as_written(model, region, search),
+        }
+    }
+
+    /// Among orders and registers for the instructions that the region has, and their equivalents.
+    fn search_as_written(&self, model: &Model, region: &Region, search: &Search) -> Result<Vec<Proposal>, Failure> {
         let began = Instant::now();
         let (catalog, layout) = (&mut Catalog::new(model), &Layout::of(self, region));
         let drafter = Drafter::new(layout, self.most_stack).ok();

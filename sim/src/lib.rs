@@ -20,7 +20,7 @@ mod ranking;
 mod simulator;
 mod window;
 
-use portwise_isa::Instruction;
+use portwise_isa::{Caller, Chain, Instruction};
 use portwise_models::Model;
 
 pub use addresses::locations;
@@ -63,6 +63,33 @@ pub fn predict_path(
     let mut prediction = back_end(model).predict(model.ports(), &block, options);
     path::spread(&mut prediction, path, instructions.len());
     Ok(prediction)
+}
+
+/// As [`predict_path`], for one call of a function among many in a row. The cycles include the call,
+/// and setting again each argument that the function overwrites.
+pub fn predict_calls(
+    model: &Model,
+    function: &[Instruction],
+    path: &[Visit],
+    chains: &[Chain],
+    options: Options,
+) -> Result<Prediction, Error> {
+    let Some(last) = function.len().checked_sub(1) else {
+        return predict_path(model, function, path, false, options);
+    };
+    let code = [function, &Caller::between_calls(function, chains)].concat();
+    let between = (function.len()..code.len()).map(|index| Visit { index, is_taken: false });
+    let path = Vec::from_iter(path.iter().copied().chain(between));
+    let mut found = predict_path(model, &code, &path, false, options).map_err(|error| Error {
+        index: error.index.min(last),
+        ..error
+    })?;
+    found.instructions.truncate(function.len());
+    found.timeline.retain(|it| it.index <= last);
+    found.critical_chain.retain(|it| it.index <= last);
+    let starts = found.occupancy.iter_mut().flatten().flatten();
+    starts.for_each(|index| *index = last.min(*index));
+    Ok(found)
 }
 
 /// The bounds of [`predict`] alone.

@@ -44,6 +44,7 @@ pub fn path(instructions: &[Instruction], first: Option<usize>, is_loop: bool) -
             Flow::Jump if is_loop => jumps,
             Flow::Jump => jumps.or(falls),
             Flow::Return | Flow::Trap if is_loop => None,
+            Flow::Return => Some(count),
             Flow::Branch => falls.or(jumps),
             _ => falls,
         };
@@ -54,7 +55,8 @@ pub fn path(instructions: &[Instruction], first: Option<usize>, is_loop: bool) -
     let indices = std::iter::successors(Some(0), |&at| next[at].filter(|&to| to < count));
     let visit = |index: usize| Visit {
         index,
-        is_taken: next[index].is_some_and(|to| to > index + 1 && (to < count || !is_loop)),
+        is_taken: instructions[index].target().is_some()
+            && next[index].is_some_and(|to| to > index + 1 && (to < count || !is_loop)),
     };
     indices.map(visit).collect()
 }

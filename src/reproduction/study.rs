@@ -136,6 +136,7 @@ fn predict(model: &Model, programs: &[Program], compiled: &Compiled) -> Result<P
         model,
         file: Path::new(&program.name),
         syntax: Syntax::Att,
+        chains: &[],
         extras: Extras {
             occupancy: true,
             ..Extras::default()

@@ -168,7 +168,7 @@ impl Judge<'_> {
         }
         let subjects: Vec<_> = field
             .iter()
-            .map(|&it| Subject::of(&contenders[it].0.0, &contenders[it].0.1))
+            .map(|&it| Subject::of(&contenders[it].0.0, &contenders[it].0.1).chained(self.predictor.chains))
             .collect();
         let options = portwise_hardware::Options {
             time: Duration::from_secs_f64(seconds),

@@ -57,6 +57,8 @@ pub struct ScheduleOptions {
     pub max_stack: u32,
     /// Look for options that would help the regions that stay above their bounds.
     pub hints: bool,
+    /// Pairs `OUT:IN`: each call of a function without a loop takes in `IN` what the last gave in `OUT`.
+    pub chain: Vec<String>,
 }
 
 impl Default for ScheduleOptions {
@@ -70,6 +72,7 @@ impl Default for ScheduleOptions {
             unroll: Unroll::Never,
             max_stack: 1024,
             hints: true,
+            chain: Vec::new(),
         }
     }
 }
@@ -148,9 +151,11 @@ fn with_judge<T>(
         Loaded::Unit(unit) => (unit.architecture(), unit.syntax()),
     };
     let model = named.map_or_else(|| cpu::usual(architecture, control), Ok)?;
+    let chains = &declared::chains(&options.chain, architecture)?;
     let judge = Judge {
         predictor: Predictor {
             syntax,
+            chains,
             ..Predictor::new(&model, source.path())
         },
         measures: options.effort.measure,
@@ -190,6 +195,7 @@ fn schedule_file(
         reserved: declared::registers("--reserve", &options.reserve, architecture)?,
         unroll: options.unroll,
         most_stack: options.max_stack,
+        chains: judge.predictor.chains,
     };
     let for_hints = options.hints.then(|| options.effort.share(advice::SHARE));
     let effort = match options.effort.budget {

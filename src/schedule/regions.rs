@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use portwise_isa::{Freeze, Function, Pin, Promises, Register, Surroundings};
+use portwise_isa::{Chain, Freeze, Function, Pin, Promises, Register, Surroundings};
 use portwise_scheduler::{Budget, Proposal, Rescheduler, Unroll};
 use rayon::prelude::*;
 
@@ -24,6 +24,7 @@ pub struct Terms<'a> {
     pub reserved: Vec<Register>,
     pub unroll: Unroll,
     pub most_stack: u32,
+    pub chains: &'a [Chain],
 }
 
 impl Terms<'_> {
@@ -35,7 +36,7 @@ impl Terms<'_> {
     ) -> Rescheduler<'f> {
         Rescheduler::new(function, surroundings, promises, &self.reserved)
             .unrolling(self.unroll)
-            .with_stack(self.most_stack)
+            .with_stack(self.most_stack).chained(self.chains)
     }
 }
 

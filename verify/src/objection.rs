@@ -90,6 +90,8 @@ pub enum Cause {
     UnwindTable,
     #[error("an unwind directive has moved relative to a change of the stack pointer")]
     UnwindDirective,
+    #[error("the function has a frame of its own, and its memory is not known to be private")]
+    FrameOfItsOwn,
     #[error("the function has changed, and {}", why_frozen(.0))]
     Frozen(Freeze),
 

@@ -16,6 +16,7 @@ use super::revision::Revision;
 use crate::code::{Module, identity};
 use crate::debug::{Cursor, LineTable, Variables};
 use crate::error::{Error, Result};
+use crate::frames;
 use crate::image::Place;
 use crate::text::{Dialect, Kind, Statement, lex};
 
@@ -223,11 +224,12 @@ impl<'a> Planner<'a> {
     /// Gives each old instruction of a splice the lines that take its place.
     fn fill(
         &self,
-        Splice { range, blocks, .. }: &Splice,
+        splice: &Splice,
         line_table: &LineTable,
         slots: &mut BTreeMap<usize, Vec<String>>,
         edits: &mut Edits,
     ) -> Result<()> {
+        let Splice { range, blocks, .. } = splice;
         slots.extend(range.clone().map(|index| (index, Vec::new())));
         let mut slot = range.start;
         let mut cursor =
@@ -235,6 +237,7 @@ impl<'a> Planner<'a> {
         edits
             .instead
             .extend(cursor.taken().map(|position| (position, Vec::new())));
+        let mut directives = self.new_unwinding(splice, edits)?.into_iter();
         for block in blocks {
             let definition = self.labels.definition(block);
             slots.entry(slot).or_default().extend(definition);
@@ -249,6 +252,7 @@ impl<'a> Planner<'a> {
                 }
                 lines.extend(self.source_line(instruction, &mut cursor));
                 lines.extend(self.lines(instruction, slot, Some(range))?);
+                lines.extend(directives.next().into_iter().flatten().map(|it| format!("\t{it}")));
                 slot = (slot + 1).min(range.end - 1);
             }
         }
@@ -257,6 +261,23 @@ impl<'a> Planner<'a> {
             .or_default()
             .extend(cursor.finish());
         Ok(())
+    }
+
+    /// For code with a frame of its own: removes the old frame's directives, and gives those that
+    /// follow each new instruction.
+    fn new_unwinding(&self, splice: &Splice, edits: &mut Edits) -> Result<Vec<Vec<String>>> {
+        let (first, last) = (splice.range.start, splice.range.end - 1);
+        let is_directive = |&at: &usize| self.statements[at].keyword().starts_with(".cfi_");
+        let mut above = (0..*self.spans[first].start()).rev().filter(is_directive);
+        let is_open = || above.next().is_some_and(|at| self.statements[at].keyword() != ".cfi_endproc");
+        if !(self.revision.rewrite.replaces_frame && { is_open }()) {
+            return Ok(Vec::new());
+        }
+        let old = (*self.spans[first].start()..*self.spans[last].start()).filter(is_directive);
+        edits.instead.extend(old.map(|position| (position, Vec::new())));
+        let code = splice.instructions().cloned().collect();
+        let function = Function::block("", self.function.architecture, code);
+        frames::directives(&function).ok_or_else(|| Error::new("its frame has no unwind directives"))
     }
 
     /// The instruction of the region that another was made from.

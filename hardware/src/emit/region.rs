@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Assembly, Purpose, Symbols};
+use portwise_isa::Caller;
+
+use super::{Assembly, Purpose, Symbols, layout};
 use crate::Error;
 use crate::plan::{Control, Place, Plan};
 use crate::subject::{Body, Role};
@@ -51,17 +53,24 @@ fn function(out: &mut Assembly, name: &str, body: &Body, plan: &Plan) -> Result<
         register: Some(number),
     } = plan.control
     {
-        (target.start_counter)(out, number);
+        (target.load_word)(out, number, "portwise_counter");
+    }
+    let symbols = Symbols {
+        address: &|symbol| plan.symbol(symbol),
+        word: &|address| plan.word(address),
+    };
+    if let (Some(caller), Control::Added { register }) = (&body.caller, plan.control) {
+        let again = out.new_label();
+        out.line(format_args!("{again}:"));
+        call(out, caller, &top, &symbols)?;
+        (target.count)(out, register, &again);
+        out.line(format_args!("{} {exit}", target.jump));
     }
     let (jump, unit) = (target.jump, target.code_alignment);
     let offset = offset_in_line(body) / unit * unit;
     out.line(format_args!(
         "{jump} {top}\n.balign {CODE_LINE}\n.fill {offset}"
     ));
-    let symbols = Symbols {
-        address: &|symbol| plan.symbol(symbol),
-        word: &|address| plan.word(address),
-    };
     let is_own = matches!(plan.control, Control::Own { .. });
     for emitted in 0..length * plan.copies {
         let position = emitted % length;
@@ -87,12 +96,27 @@ fn function(out: &mut Assembly, name: &str, body: &Body, plan: &Plan) -> Result<
         }
     }
     out.line(format_args!("{}:", labels.marks[length * plan.copies]));
-    if let Control::Added { register } = plan.control {
+    if let (None, Control::Added { register }) = (&body.caller, plan.control) {
         (target.count)(out, register, &top);
     }
     out.line(format_args!("{exit}:"));
     out.leave(body.instructions, Purpose::Timing);
     Ok(labels)
+}
+
+fn call(out: &mut Assembly, caller: &Caller, function: &str, symbols: &Symbols) -> Result<(), Error> {
+    for copy in &caller.before {
+        out.instruction(copy, symbols)?;
+    }
+    for number in caller.fresh.iter().filter_map(|it| it.number()) {
+        let first_value = format!("portwise_state+{}", layout::general(number));
+        (out.target.load_word)(out, number, &first_value);
+    }
+    for copy in &caller.after {
+        out.instruction(copy, symbols)?;
+    }
+    out.line(format_args!("{} {function}", out.target.call));
+    Ok(())
 }
 
 /// The words of a `struct region`, after writing the tables that it points to.

@@ -125,7 +125,12 @@ impl Plan {
         let settings = trace.ids().filter_map(|id| {
             let is_data = affine(id) == Affine::constant(values.fill as i64);
             let place = place(id).filter(|place| matches!(place, Place::Register(_)) || !is_data);
-            Some((place?, affine(id)))
+            let mut value = affine(id);
+            let architecture = body.architecture();
+            if body.caller.is_some() && trace.is_start_of(id, architecture.stack_pointer()) {
+                value.base += i64::from(architecture.instruction_set().return_address_bytes());
+            }
+            Some((place?, value))
         });
         let symbols = trace.ids().filter_map(|id| match trace.source(id) {
             Source::Symbol {
@@ -276,7 +281,7 @@ fn run_lengths(body: &Body, bytes_per_pass: u64) -> (usize, Trips) {
     const FEWEST_TRIPS: u64 = 6;
     let length = body.instructions.len() as u64;
     let passes = (RUN_INSTRUCTIONS / length).min(FOOTPRINT / bytes_per_pass.max(1));
-    let copies = match body.is_loop {
+    let copies = match body.is_loop || body.caller.is_some() {
         true => 1,
         false => (UNROLLED_INSTRUCTIONS / length)
             .min(passes / FEWEST_TRIPS)
@@ -297,6 +302,9 @@ fn spare_register(body: &Body) -> Option<u8> {
     let set = body.architecture().instruction_set();
     let used = (body.effects.iter()).flat_map(|each| each.reads.iter().chain(&each.writes));
     let special = [set.stack_pointer].into_iter().chain(set.program_counter);
+    let copies = body.caller.iter().flat_map(|it| it.before.iter().chain(&it.after));
+    let copied = copies.flat_map(|it| &it.operands).filter_map(|it| it.register());
+    let special = special.chain(copied).chain(set.link_register.filter(|_| body.caller.is_some()));
     let taken: RegisterSet = used.map(|each| each.register).chain(special).collect();
     (set.files[FileId::General].numbers() - taken[FileId::General]).last()
 }

@@ -58,6 +58,14 @@ impl Trace {
             dividend_tops: Vec::new(),
             steps: BTreeMap::new(),
         };
+        if let Some(caller) = &body.caller {
+            // Every call is like the first.
+            for copy in &caller.after {
+                trace.analysis.step(copy, &copy.effects());
+            }
+            trace.accesses = trace.pass(body);
+            return trace;
+        }
         let first = trace.pass(body);
         trace.note_steps();
         let second = trace.pass(body);

@@ -18,10 +18,11 @@ pub(super) const TARGET: Target = Target {
     flag_bits: FLAG_BITS,
     chain: CHAIN,
     jump: "b",
+    call: "bl",
     code_alignment: 4,
     enter,
     leave,
-    start_counter,
+    load_word,
     count,
     instruction,
     keep_branch_length: |_, _| "",
@@ -120,8 +121,8 @@ fn leave(out: &mut Assembly, _: &[Instruction], purpose: Purpose) {
     }
 }
 
-fn start_counter(out: &mut Assembly, register: u8) {
-    point(out, &format!("x{register}"), "portwise_counter");
+fn load_word(out: &mut Assembly, register: u8, symbol: &str) {
+    point(out, &format!("x{register}"), symbol);
     out.line(format_args!("ldr x{register}, [x{register}]"));
 }
 

@@ -18,10 +18,11 @@ pub(super) const TARGET: Target = Target {
     flag_bits: FLAG_BITS,
     chain: CHAIN,
     jump: "b",
+    call: "bl",
     code_alignment: 4,
     enter,
     leave,
-    start_counter,
+    load_word,
     count,
     instruction,
     keep_branch_length: |_, _| "",
@@ -140,8 +141,8 @@ fn leave(out: &mut Assembly, _: &[Instruction], purpose: Purpose) {
     out.line("ldr sp, [r0]\nvpop {d8-d15}\npop {r4-r11, pc}");
 }
 
-fn start_counter(out: &mut Assembly, register: u8) {
-    point(out, &format!("r{register}"), "portwise_counter");
+fn load_word(out: &mut Assembly, register: u8, symbol: &str) {
+    point(out, &format!("r{register}"), symbol);
     out.line(format_args!("ldr r{register}, [r{register}]"));
 }
 

@@ -22,6 +22,7 @@ pub(crate) struct Target {
     /// The functions by which the harness calibrates its clock.
     pub chain: &'static str,
     pub jump: &'static str,
+    pub call: &'static str,
     /// A region starts at a multiple of this.
     pub code_alignment: u64,
 
@@ -29,9 +30,9 @@ pub(crate) struct Target {
     pub enter: fn(&mut Assembly, &str, &[Instruction], Purpose),
     /// Stores the registers to `portwise_state` and returns.
     pub leave: fn(&mut Assembly, &[Instruction], Purpose),
-    /// Loads `portwise_counter` into a general register.
-    pub start_counter: fn(&mut Assembly, u8),
-    /// Counts down that register, or else `portwise_counter`, and goes to a label until it is zero.
+    /// Loads a general register from a symbol of the harness.
+    pub load_word: fn(&mut Assembly, u8, &str),
+    /// Counts down a register, or else `portwise_counter`, and goes to a label until it is zero.
     pub count: fn(&mut Assembly, Option<u8>, &str),
     /// Writes any instruction but a direct branch.
     pub instruction: fn(&mut Assembly, &Instruction, &Symbols) -> Result<(), Error>,

@@ -27,10 +27,11 @@ pub(super) const TARGET: Target = Target {
     ],
     chain: CHAIN,
     jump: "jmp",
+    call: "call",
     code_alignment: 1,
     enter,
     leave,
-    start_counter,
+    load_word,
     count,
     instruction,
     keep_branch_length,
@@ -211,9 +212,9 @@ fn leave(out: &mut Assembly, code: &[Instruction], purpose: Purpose) {
     out.line("cld\nret");
 }
 
-fn start_counter(out: &mut Assembly, register: u8) {
+fn load_word(out: &mut Assembly, register: u8, symbol: &str) {
     let register = general(register);
-    out.line(format_args!("mov portwise_counter(%rip), %{register}"));
+    out.line(format_args!("mov {symbol}(%rip), %{register}"));
 }
 
 /// `dec` leaves a carry chain intact.

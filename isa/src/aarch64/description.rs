@@ -1,7 +1,7 @@
 //! What AArch64 has.
 
-use super::{FP, LR, Opcode, PLATFORM, SP, d, q, x};
-use crate::{
+use super::{instruction, Mnemonic, FP, LR, Opcode, PLATFORM, SP, d, q, x};
+use crate::{Instruction, Operand, Register, 
     Architecture, Convention, InstructionSet, MemoryModel, PerFile, RegisterClass, RegisterFile,
 };
 
@@ -48,4 +48,20 @@ pub(crate) fn depends_on_core(_: Opcode) -> bool {
 /// No encoding has a prefix.
 pub(crate) fn prefix_length(_: &[u8]) -> usize {
     0
+}
+
+pub(crate) fn copy(to: Register, from: Register) -> Option<Instruction> {
+    let (opcode, bytes) = match to.class {
+        RegisterClass::General => (Mnemonic::Mov.into(), 8),
+        _ => (Opcode::from(Mnemonic::Mov).with_lanes(&[8, 8]), 16),
+    };
+    Some(instruction(opcode, [to, from].map(|it| it.view(0, bytes).into()).to_vec()))
+}
+
+pub(crate) fn constant(to: Register, value: i64) -> Option<Instruction> {
+    Some(instruction(Mnemonic::Mov, vec![to.into(), value.into()]))
+}
+
+pub(crate) fn call(target: Operand) -> Option<Instruction> {
+    Some(instruction(Mnemonic::Bl, vec![target]))
 }

@@ -1,7 +1,7 @@
 //! What ARM has.
 
-use super::{LR, Opcode, PC, SP, q, r};
-use crate::{
+use super::{instruction, LR, Opcode, PC, SP, q, r};
+use crate::{Instruction, Operand, Register, 
     Architecture, Convention, InstructionSet, MemoryModel, PerFile, RegisterClass, RegisterFile,
 };
 
@@ -61,4 +61,19 @@ pub(crate) fn depends_on_core(_: Opcode) -> bool {
 /// No encoding has a prefix.
 pub(crate) fn prefix_length(_: &[u8]) -> usize {
     0
+}
+
+pub(crate) fn copy(to: Register, from: Register) -> Option<Instruction> {
+    Some(match to.class {
+        RegisterClass::General => instruction("mov", vec![to.into(), from.into()]),
+        _ => instruction("vorr", vec![to.into(), from.into(), from.into()]),
+    })
+}
+
+pub(crate) fn constant(to: Register, value: i64) -> Option<Instruction> {
+    Some(instruction("mov", vec![to.into(), value.into()]))
+}
+
+pub(crate) fn call(target: Operand) -> Option<Instruction> {
+    Some(instruction("bl", vec![target]))
 }

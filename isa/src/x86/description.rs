@@ -1,7 +1,7 @@
 //! What x86-64 has.
 
-use super::{MASKS, Opcode, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
-use crate::{
+use super::{instruction, Mnemonic, MASKS, Opcode, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
+use crate::{Instruction, Operand, 
     Architecture, Convention, FileId, InstructionSet, MemoryModel, PerFile, Register,
     RegisterClass, RegisterFile,
 };
@@ -55,4 +55,20 @@ pub(crate) fn depends_on_core(opcode: Opcode) -> bool {
 pub(crate) fn prefix_length(bytes: &[u8]) -> usize {
     let is_prefix = |byte: &&u8| matches!(byte, 0x26 | 0x2e | 0x36 | 0x3e | 0x40..=0x4f | 0x64..=0x67 | 0xf0 | 0xf2 | 0xf3);
     bytes.iter().take_while(is_prefix).count()
+}
+
+pub(crate) fn copy(to: Register, from: Register) -> Option<Instruction> {
+    let (mnemonic, bytes) = match to.class {
+        RegisterClass::General => (Mnemonic::Mov, 8),
+        _ => (Mnemonic::Movaps, 16),
+    };
+    instruction(mnemonic, [to, from].map(|it| it.view(0, bytes).into()).to_vec())
+}
+
+pub(crate) fn constant(to: Register, value: i64) -> Option<Instruction> {
+    instruction(Mnemonic::Mov, vec![to.view(0, 4).into(), value.into()])
+}
+
+pub(crate) fn call(target: Operand) -> Option<Instruction> {
+    instruction(Mnemonic::Call, vec![target])
 }

@@ -90,6 +90,14 @@ impl<'f> Facts<'f> {
         self.function.successors(index, self.effects[index].flow)
     }
 
+    pub fn is_ordinary_return_at(&self, index: usize) -> bool {
+        self.ordinary_returns.contains(&index)
+    }
+
+    pub fn has_frame_pointer(&self) -> bool {
+        !self.frame_pointers.is_empty()
+    }
+
     pub fn is_written(&self, register: Register, range: Range<usize>) -> bool {
         let mut writes = self.effects[range].iter().flat_map(|it| &it.writes);
         writes.any(|it| it.register.same_whole(register))

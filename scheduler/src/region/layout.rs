@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use portwise_isa::{
-    Address, Declarations, FileId, Flags, Flow, Instruction, MemoryUse, Numbers, Region, Register,
+    Address, Caller, Chain, Declarations, FileId, Flags, Flow, Instruction, MemoryUse, Numbers, Region, Register,
     RegisterClass, RegisterSet, Target,
 };
 use portwise_sim::Location;
@@ -25,6 +25,8 @@ pub(super) struct Layout<'f> {
     pub facts: &'f Facts<'f>,
     pub region: &'f Region,
     pub declarations: &'f Declarations,
+    /// Present if the region is a whole function, which runs as calls in a row.
+    pub calls: Option<&'f [Chain]>,
     is_memory_private: bool,
     reserved: &'f [Register],
     pub ranges: Vec<Range<usize>>,
@@ -47,6 +49,7 @@ impl<'f> Layout<'f> {
             facts,
             region,
             declarations: &promises.regions,
+            calls: region.is_call(facts.function).then_some(rescheduler.chains),
             is_memory_private: promises.private_memory,
             reserved,
             ranges,
@@ -59,6 +62,7 @@ impl<'f> Layout<'f> {
         let (mut accesses, mut sure) = layout.accesses(true);
         for (access, hopeful) in accesses.iter_mut().flatten().zip(hopeful.iter().flatten()) {
             access.location = addresses.location(hopeful);
+            access.location.stride *= i32::from(layout.calls.is_none());
         }
         if !promises.private_memory {
             layout.mark_shared(&mut accesses);
@@ -455,9 +459,13 @@ impl<'f> Layout<'f> {
             });
             next = range.end;
         }
+        let mut end = keep(catalog, next..self.region.range.end)?;
+        for instruction in self.calls.map_or(Vec::new(), |it| Caller::between_calls(&function.instructions, it)) {
+            end.push(catalog.place_fixed(&instruction, Location::default())?);
+        }
         Ok(Problem {
             parts,
-            end: keep(catalog, next..self.region.range.end)?,
+            end,
             is_loop: self.region.is_loop,
             overhead: 0.0,
         })

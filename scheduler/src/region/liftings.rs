@@ -12,7 +12,7 @@ use crate::Failure;
 use crate::catalog::Catalog;
 use crate::index::{IdVec, ProblemId};
 use crate::lift::{Freedom, StraightCode};
-use crate::search::{self, Finalist, Problem, Problems, Search, Solution, predict};
+use crate::search::{self, Finalist, Problem, Problems, Search, Solution, predict_region};
 
 struct Lifting {
     problem: Problem,
@@ -125,7 +125,7 @@ impl<'f> Liftings<'f> {
         };
         let shape = lifting.recast.as_ref().and_then(|it| it.shape());
         let passes = shape.map_or(1.0, |it| it.passes as f64);
-        let cycles = predict(catalog.model, &instructions, region.is_loop)? / passes;
+        let cycles = predict_region(catalog.model, &instructions, region.is_loop, self.layout.calls)? / passes;
         let proposal = Proposal {
             rewrite,
             instructions,

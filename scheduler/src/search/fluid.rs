@@ -96,7 +96,7 @@ struct Sketch {
     work: Vec<Work>,
 }
 
-pub(super) struct Fluid {
+pub(crate) struct Fluid {
     sketches: Vec<Sketch>,
     windows: [usize; LANES],
 

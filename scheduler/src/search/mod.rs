@@ -10,7 +10,8 @@ mod rounds;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-pub(crate) use problem::{Part, Problem, Solution, predict};
+pub(crate) use fluid::Fluid;
+pub(crate) use problem::{Part, Problem, Solution, predict_region};
 pub(crate) use rounds::run;
 
 use crate::catalog::Catalog;

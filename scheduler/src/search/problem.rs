@@ -1,6 +1,6 @@
 //! What a search works on, and the cost of one answer to it.
 
-use portwise_isa::Instruction;
+use portwise_isa::{Chain, Instruction};
 use portwise_models::Model;
 use portwise_sim::{Options, Placed, Run, Simulator};
 
@@ -182,16 +182,24 @@ impl<'c> Judge<'c> {
     }
 }
 
-/// The cycles of finished code, as a user would be told them.
-pub(crate) fn predict(
+/// The cycles of finished code, as a user would be told them. A whole function has `calls`.
+pub(crate) fn predict_region(
     model: &Model,
     instructions: &[Instruction],
     is_loop: bool,
+    calls: Option<&[Chain]>,
 ) -> Result<f64, Failure> {
     if instructions.is_empty() {
         return Ok(0.0);
     }
-    portwise_sim::predict(model, instructions, is_loop, Options::default())
+    let found = match calls {
+        Some(chains) => {
+            let path = portwise_sim::path(instructions, Some(0), false);
+            portwise_sim::predict_calls(model, instructions, &path, chains, Options::default())
+        }
+        None => portwise_sim::predict(model, instructions, is_loop, Options::default()),
+    };
+    found
         .map(|prediction| prediction.cycles)
         .map_err(|error| Failure::new(instructions.get(error.index), error.cause))
 }

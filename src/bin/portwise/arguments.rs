@@ -125,3 +125,11 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         .map(Duration::from_secs_f64)
         .ok_or_else(|| "expected a time such as 500ms, 10s or 2m".to_owned())
 }
+
+#[derive(Debug, Args)]
+pub struct ChainArgs {
+    /// For a function without a loop: each call takes in IN what the one before gave in OUT, as in
+    /// rdi:rsi for memory or rax:rdi for a value
+    #[arg(long, value_name = "OUT:IN", value_delimiter = ',')]
+    pub chain: Vec<String>,
+}

@@ -146,6 +146,7 @@ impl Checker<'_> {
         threads::same_events(world, &traces[0].events, &traces[1].events)?;
         let mut differences = ours.differences(&mut theirs, world);
         differences.retain(|&location| is_live(world, &live, location));
+        ours.settle(&mut theirs, world, &mut differences);
         let runs = [(original, &traces[0]), (rewritten, &traces[1])];
         first_difference(
             world,

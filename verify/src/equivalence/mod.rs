@@ -10,6 +10,7 @@ mod proof;
 mod recast;
 mod room;
 mod start;
+mod whole;
 
 use std::ops::Range;
 
@@ -40,9 +41,25 @@ pub fn prove(
     promises: &Promises,
     rigour: Rigour,
 ) -> Proof {
-    compare(original, rewritten, regions, false, |attempt| {
+    let mut by_stretches = compare(original, rewritten, regions, false, |attempt| {
         proof::with_fewest_assumptions(attempt, promises, rigour)
-    })
+    });
+    let pair = (!by_stretches.holds()).then(|| whole::Pair::of([original, rewritten]));
+    let Some(pair) = pair.flatten() else {
+        return by_stretches;
+    };
+    let attempt = |promises: &Promises| match pair.check(promises) {
+        Ok(()) => Proof::from(Verdict::Equivalent),
+        Err(objection) => Refusal::Different(objection).into(),
+    };
+    let as_a_whole = proof::with_fewest_assumptions(&attempt, promises, rigour);
+    if as_a_whole.holds() {
+        return as_a_whole;
+    }
+    if by_stretches.lacks.is_empty() {
+        by_stretches.lacks = as_a_whole.lacks;
+    }
+    by_stretches
 }
 
 /// Calls `decide` with a way to attempt the proof under any promises. If `locates`, each

@@ -1,8 +1,9 @@
-//! What a built-in kernel's function owes its caller: a frame of its own, and the ABI.
+//! What a whole function owes its caller: a frame of its own, and the ABI.
 
 use portwise_isa::{Flow, Instruction};
 
 use super::head::words;
+use crate::facts::{Fact, Pointers};
 use crate::naming::holder;
 use crate::rules::Footprint;
 use crate::symbolic::{Area, Location, State, Trace, World};
@@ -18,8 +19,52 @@ pub(super) enum Motion {
     Up,
 }
 
+/// The state in which a caller leaves things. If `are_disjoint`, no argument's memory meets another's.
+pub(crate) fn at_call(world: &mut World, are_disjoint: bool) -> State {
+    let architecture = world.architecture;
+    world.follows_abi = true;
+    world.undeclared_reach = Pointers::ALL;
+    let mut state = State::default();
+    for (number, register) in (0u8..).zip(world.general_registers()) {
+        let is_argument = architecture.argument_registers().any(|it| it == register);
+        let value = world.terms.fresh(Fact {
+            pointers: match is_argument && are_disjoint {
+                true => Pointers::declared(number),
+                false => Pointers::NONE,
+            },
+            ..world.knowledge.general[usize::from(number)]
+        });
+        state.write(world, register, value);
+    }
+    let pushed = architecture.instruction_set().return_address_bytes();
+    if pushed > 0 {
+        // No argument points to the return address.
+        let top = state.read(world, architecture.stack_pointer());
+        world.private.push((top, 0..pushed.into()));
+    }
+    state
+}
+
+/// As [`check_accesses`], for code that runs straight from the call to the return.
+pub(crate) fn check_straight(
+    world: &mut World,
+    entry: &State,
+    code: &[Instruction],
+    footprint: &Footprint,
+    red_zone: i64,
+) -> Result<(), Objection> {
+    let (falling, rising) = code.split_at(deepest(world, entry, code));
+    let mut state = entry.clone();
+    for (code, motion) in [(falling, Motion::Down), (rising, Motion::Up)] {
+        let top = state.read(world, world.architecture.stack_pointer());
+        let trace = state.run(world, code);
+        check_accesses(world, &trace, (top, red_zone), motion, footprint)?;
+    }
+    Ok(())
+}
+
 /// The position of the first instruction that may raise the stack pointer.
-pub(super) fn deepest(world: &mut World, entry: &State, code: &[Instruction]) -> usize {
+fn deepest(world: &mut World, entry: &State, code: &[Instruction]) -> usize {
     let mut top = entry.read(world, world.architecture.stack_pointer());
     let changes = entry.clone().run(world, code).stack_changes;
     let rise = changes
@@ -30,11 +75,11 @@ pub(super) fn deepest(world: &mut World, entry: &State, code: &[Instruction]) ->
 }
 
 /// Checks each access of a run that starts with the stack pointer at `top`: it lies in the frame,
-/// or the program makes it too.
+/// which takes in `red_zone` bytes below that, or the original makes it too.
 pub(super) fn check_accesses(
     world: &mut World,
     trace: &Trace,
-    top: Term,
+    (top, red_zone): (Term, i64),
     motion: Motion,
     footprint: &Footprint,
 ) -> Result<(), Objection> {
@@ -60,7 +105,7 @@ pub(super) fn check_accesses(
         let height = world.distance(tops[touch.epoch + usize::from(pushes)], touch.address);
         let pops_return_address = touch.instruction.effects().flow == Flow::Return
             && world.architecture.instruction_set().link_register.is_none();
-        let is_inside = height.low >= -world.architecture.red_zone_bytes();
+        let is_inside = height.low >= -red_zone;
         if !pops_return_address && (last.zone.area != Area::OwnFrame || !is_inside) {
             return Err(Objection::about(touch.instruction, Complaint::OutsideFrame));
         }
@@ -70,7 +115,7 @@ pub(super) fn check_accesses(
 }
 
 /// Checks that a function returns to its caller, with what the caller may rely on as it was.
-pub(super) fn check_abi(
+pub(crate) fn check_abi(
     world: &mut World,
     [entry, exit]: [&mut State; 2],
     last: &Instruction,

@@ -1,11 +1,11 @@
 //! Proves that a function over physical registers does what a program over virtual ones does.
 
 mod explain;
-mod frame;
+pub(crate) mod frame;
 mod head;
 mod placement;
 mod shape;
-mod tables;
+pub(crate) mod tables;
 
 pub(crate) use explain::as_function;
 pub use explain::diagnose_kernel;
@@ -14,7 +14,7 @@ use placement::{Placement, first_heads, holders};
 use portwise_isa::{Function, Instruction, Program, Register, RegisterId};
 pub use tables::check_unwinding;
 
-use crate::facts::{Fact, Knowledge, Pointers};
+use crate::facts::Knowledge;
 use crate::induction::Induction;
 use crate::naming::{self, Run, first_difference};
 use crate::rules::{self, Footprint};
@@ -59,20 +59,16 @@ fn check_without_loop(program: &Program, paths: [[&[Instruction]; 2]; 2]) -> Res
         rules::same_branch(&one, &other, theirs[0])?;
     }
     let (ours, theirs) = (ours.concat(), theirs.concat());
-    let (falling, rising) = theirs.split_at(frame::deepest(world, &entry, &theirs));
     let (mut our_end, mut their_end) = (entry.clone(), entry.clone());
     let our_trace = our_end.run(world, &ours);
     let their_trace = their_end.run(world, &theirs);
     let run = |code, trace| Run { code, trace };
     let runs = [run(&ours, &our_trace), run(&theirs, &their_trace)];
     same_results(world, program, [&mut our_end, &mut their_end], runs)?;
-    let (mut footprint, mut state) = (Footprint::default(), entry.clone());
+    let mut footprint = Footprint::default();
     footprint.add(world, &our_trace);
-    for (code, motion) in [(falling, Motion::Down), (rising, Motion::Up)] {
-        let top = state.read(world, program.architecture.stack_pointer());
-        let trace = state.run(world, code);
-        frame::check_accesses(world, &trace, top, motion, &footprint)?;
-    }
+    let red_zone = program.architecture.red_zone_bytes();
+    frame::check_straight(world, &entry, &theirs, &footprint, red_zone)?;
     frame::check_abi(
         world,
         [&mut entry, &mut their_end],
@@ -115,27 +111,8 @@ fn start(program: &Program) -> (World, State) {
         Knowledge::at_entry(architecture, true),
     );
     world.terms.floats_commute = true;
-    world.follows_abi = true;
-    world.undeclared_reach = Pointers::ALL;
     world.constants = program.constants.iter().map(|it| it.name.clone()).collect();
-    let mut state = State::default();
-    for (number, register) in (0u8..).zip(world.general_registers()) {
-        let is_argument = architecture.argument_registers().any(|it| it == register);
-        let value = world.terms.fresh(Fact {
-            pointers: match is_argument && program.arguments_are_disjoint {
-                true => Pointers::declared(number),
-                false => Pointers::NONE,
-            },
-            ..world.knowledge.general[usize::from(number)]
-        });
-        state.write(&mut world, register, value);
-    }
-    let pushed = architecture.instruction_set().return_address_bytes();
-    if pushed > 0 {
-        // No argument points to the return address.
-        let top = state.read(&mut world, architecture.stack_pointer());
-        world.private.push((top, 0..pushed.into()));
-    }
+    let state = frame::at_call(&mut world, program.arguments_are_disjoint);
     (world, state)
 }
 
@@ -188,6 +165,7 @@ impl Proof<'_> {
     fn run(&self, world: &mut World, mut entry: State) -> Result<(), Objection> {
         let (program, [before, body, after]) = (self.program, self.parts);
         let stack_pointer = program.architecture.stack_pointer();
+        let red_zone = program.architecture.red_zone_bytes();
         let (mut ours, mut theirs) = (entry.clone(), entry.clone());
         let (our_setup, their_setup) = (ours.run(world, &program.setup), theirs.run(world, before));
         let mut footprint = Footprint::default();
@@ -195,7 +173,7 @@ impl Proof<'_> {
         footprint.add(world, &our_setup);
         footprint.add(world, &first_pass);
         let top = entry.read(world, stack_pointer);
-        frame::check_accesses(world, &their_setup, top, Motion::Down, &footprint)?;
+        frame::check_accesses(world, &their_setup, (top, red_zone), Motion::Down, &footprint)?;
         let top = theirs.read(world, stack_pointer);
 
         let head = head::generalise(world, program, &ours, self.carried);
@@ -216,7 +194,7 @@ impl Proof<'_> {
         first_difference(world, &pass.adrift, runs, Moment::AtHead)?;
         rules::same_branch(&our_pass, &their_pass, body)?;
         footprint.add(world, &our_pass);
-        frame::check_accesses(world, &their_pass, top, Motion::None, &footprint)?;
+        frame::check_accesses(world, &their_pass, (top, red_zone), Motion::None, &footprint)?;
         if theirs.read(world, stack_pointer) != top {
             return Err(Objection::new(Cause::LoopMovesStack));
         }
@@ -226,7 +204,7 @@ impl Proof<'_> {
         let runs = [run(finish, &our_finish), run(after, &their_finish)];
         same_results(world, program, [&mut ours, &mut theirs], runs)?;
         footprint.add(world, &our_finish);
-        frame::check_accesses(world, &their_finish, top, Motion::Up, &footprint)?;
+        frame::check_accesses(world, &their_finish, (top, red_zone), Motion::Up, &footprint)?;
         let last = &after[after.len() - 1];
         frame::check_abi(world, [&mut entry, &mut theirs], last, &their_finish)
     }

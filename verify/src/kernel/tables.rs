@@ -1,11 +1,11 @@
-//! At every instruction of a kernel's function, its unwind tables lead back to the caller.
+//! At every instruction of a function, its unwind tables lead back to the caller.
 
 use portwise_isa::{Function, Program, Recovery, Register, Surroundings, UnwindRow};
 
 use super::head::words;
 use crate::returns::writes;
 use crate::symbolic::{Location, State, Trace, World};
-use crate::{Cause, Objection};
+use crate::{Cause, Objection, Version};
 
 /// Checks the DWARF rules that a function has. A table in another format is not read.
 ///
@@ -16,7 +16,14 @@ pub fn check_unwinding(
     function: &Function,
     surroundings: &Surroundings,
 ) -> Result<(), Objection> {
-    let (mut world, mut entry) = super::start(program);
+    check(super::start(program), (function, surroundings))
+}
+
+/// The same from any state at the call, for a function that keeps its frame in that way.
+pub(crate) fn check(
+    (mut world, mut entry): (World, State),
+    (function, surroundings): Version,
+) -> Result<(), Objection> {
     let (mut state, mut trace) = (entry.clone(), Trace::default());
     let set = function.architecture.instruction_set();
     let kept = Vec::from_iter(set.callee_saved.iter().chain(&set.link_register).copied());

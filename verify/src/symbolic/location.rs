@@ -6,7 +6,7 @@ use portwise_isa::{Flags, Register};
 
 use super::{State, World};
 use crate::facts::Fact;
-use crate::term::Term;
+use crate::term::{Integers, Term};
 
 /// A holder of at most eight bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -24,6 +24,19 @@ pub(crate) enum Location {
 impl Location {
     pub fn flags(flags: Flags) -> impl Iterator<Item = Self> {
         flags.positions().map(|position| Self::Flag(1 << position))
+    }
+
+    /// The aligned word that a byte lies in.
+    fn word(self, bytes: u8) -> Self {
+        match self {
+            Self::Register(byte) => Self::Register(byte.view(byte.offset / bytes * bytes, bytes)),
+            Self::Memory { base, offset, .. } => Self::Memory {
+                base,
+                offset: offset & -i64::from(bytes),
+                bytes,
+            },
+            Self::Flag(_) => self,
+        }
     }
 
     fn bits(self) -> u32 {
@@ -61,6 +74,25 @@ impl State {
     pub fn forget(&mut self, world: &mut World, location: Location) {
         let value = world.terms.fresh(Fact::opaque(location.bits(), true));
         self.set(world, location, value);
+    }
+
+    /// Clears the [`Self::differences`] if they are all equal as integers. `self` is the original's.
+    pub fn settle(&mut self, other: &mut Self, world: &mut World, differences: &mut Vec<Location>) {
+        let bytes = world.word_bytes();
+        let mut pair = |location| (self.get(world, location), other.get(world, location));
+        let mut pairs = Vec::new();
+        for group in differences.chunk_by(|a, b| a.word(bytes) == b.word(bytes)) {
+            match group.len() == usize::from(bytes) {
+                true => pairs.push(pair(group[0].word(bytes))),
+                false => pairs.extend(group.iter().map(|&it| pair(it))),
+            }
+        }
+        let (terms, mut integers) = (&world.terms, Integers::default());
+        if pairs.iter().all(|it| integers.read(terms, it.0))
+            && pairs.iter().all(|it| integers.are_equal(terms, it.0, it.1))
+        {
+            differences.clear();
+        }
     }
 
     /// Each byte and flag that is not proven to hold the same in both states.

@@ -271,6 +271,10 @@ impl Machine for Symbolic<'_, '_> {
         (self.world.terms).apply(Operator::Uninterpreted(name), bits, operands)
     }
 
+    fn note_carry(&mut self, bit: Term, operands: [Term; 3], subtracts: bool) {
+        self.world.terms.note_carry(bit, operands, subtracts);
+    }
+
     fn read(&mut self, register: Register) -> Term {
         self.state.read(self.world, register)
     }

@@ -5,11 +5,13 @@
 //! floating-point operations not at all.
 
 mod algebra;
+mod integers;
 mod kinship;
 mod slices;
 
 use std::rc::Rc;
 
+pub(crate) use integers::Integers;
 pub use kinship::Identity;
 use portwise_isa::{Binary, Flags, Float, Relocation, Symbol, Unary};
 use rustc_hash::FxHashMap;
@@ -74,6 +76,8 @@ pub(crate) struct Terms {
     /// Filled in order, and only as far as anything asks.
     facts: Vec<Fact>,
     input_facts: FxHashMap<Term, Fact>,
+    /// The bits that are carries of these operands, or borrows if the flag is set.
+    carries: FxHashMap<Term, ([Term; 3], bool)>,
     /// A longer sum or chain is not flattened into its users, which keeps the work linear.
     longest_chain: usize,
     /// Operands of floating-point sums and products may be swapped, which can change a NaN's bits.
@@ -88,6 +92,7 @@ impl Terms {
             index: FxHashMap::default(),
             facts: Vec::new(),
             input_facts: FxHashMap::default(),
+            carries: FxHashMap::default(),
             longest_chain: ((1 << 22) / instructions.max(1)).max(24),
             floats_commute: false,
         }
@@ -181,6 +186,14 @@ impl Terms {
             Some(_) => set,
             None if set == clear => set,
             None => self.apply(Operator::Select, self.bits(set), &[condition, set, clear]),
+        }
+    }
+
+    /// As [`portwise_isa::Machine::note_carry`].
+    pub fn note_carry(&mut self, bit: Term, operands: [Term; 3], subtracts: bool) {
+        // A term is defined only by older ones.
+        if self.known(bit).is_none() && operands.iter().all(|&it| it < bit) {
+            self.carries.entry(bit).or_insert((operands, subtracts));
         }
     }
 

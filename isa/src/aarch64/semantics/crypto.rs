@@ -24,7 +24,7 @@ fn apply(opcode: Opcode, inputs: &[u128]) -> Option<u128> {
         Aesmc => mixed(a, [2, 3, 1, 1]),
         Aesimc => mixed(a, [14, 11, 13, 9]),
         Sha1h => (a as u32).rotate_right(2).into(),
-        Sha1c => sha1(a, b, c, |x, y, z| choice(x, y, z)),
+        Sha1c => sha1(a, b, c, choice),
         Sha1m => sha1(a, b, c, |x, y, z| choice(x ^ y, z, x)),
         Sha1p => sha1(a, b, c, |x, y, z| x ^ y ^ z),
         Sha1su0 => (b << 64 | a >> 64) ^ a ^ c,
@@ -86,7 +86,7 @@ pub(super) fn crc(mnemonic: Mnemonic, inputs: &[u128]) -> u128 {
         _ => 64,
     };
     let start = inputs[0] ^ inputs[1] & ((1 << bits) - 1);
-    (0..bits).fold(start, |rest, _| rest >> 1 ^ (rest & 1) * polynomial)
+    (0..bits).fold(start, |rest, _| (rest >> 1) ^ ((rest & 1) * polynomial))
 }
 
 /// In AES's field.
@@ -94,7 +94,7 @@ fn times(left: u8, right: u8) -> u8 {
     let (mut product, mut power) = (0, left);
     for bit in 0..8 {
         product ^= (right >> bit & 1) * power;
-        power = power << 1 ^ (power >> 7) * 0x1b;
+        power = (power << 1) ^ ((power >> 7) * 0x1b);
     }
     product
 }

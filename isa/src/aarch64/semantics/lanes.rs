@@ -42,7 +42,7 @@ impl<M: Machine> Step<'_, M> {
 
     /// How many lanes the result has.
     pub(super) fn lane_count(&self) -> Result<usize, Unsupported> {
-        let bits = 8 * u32::from(self.register(0)?.bytes) >> u8::from(self.keeps_lower_half());
+        let bits = (8 * u32::from(self.register(0)?.bytes)) >> u8::from(self.keeps_lower_half());
         let count = bits.checked_div(self.element_bits(0));
         Ok(count.ok_or(Unsupported)? as usize)
     }

@@ -41,6 +41,8 @@ pub(crate) fn execute<M: Machine>(
     .map(|()| None)
 }
 
+type Computation<'a> = &'a dyn Fn(&[u128]) -> u128;
+
 type Done = Result<(), Unsupported>;
 type Computed<M> = Result<<M as Machine>::Value, Unsupported>;
 type Lanes<M> = Result<Vec<<M as Machine>::Value>, Unsupported>;
@@ -230,7 +232,7 @@ impl<M: Machine> Step<'_, M> {
     }
 
     /// Makes the result a function of whole registers. `compute` gets those that are read, in order.
-    fn function_of_registers(&mut self, compute: Option<&dyn Fn(&[u128]) -> u128>) -> Done {
+    fn function_of_registers(&mut self, compute: Option<Computation>) -> Done {
         let (written, is_update) = destinations(self.opcode, self.operands);
         let read = &self.operands[if is_update { 0 } else { written }..];
         let registers = read.iter().flat_map(|operand| match operand {

@@ -31,7 +31,7 @@ impl<M: Machine> Step<'_, M> {
                 Operand::Shift(Shift::ByConstant(_, count)),
             ] => {
                 let has_ones = self.opcode.extension == Some(Extension::Ones);
-                (value as u64) << count | u64::from(has_ones) * ((1 << count) - 1)
+                ((value as u64) << count) | (u64::from(has_ones) * ((1 << count) - 1))
             }
             _ => return None,
         };

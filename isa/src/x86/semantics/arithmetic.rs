@@ -87,7 +87,7 @@ impl<M: Machine> Step<'_, M> {
         right: M::Value,
         borrow: M::Value,
     ) -> [M::Value; 3] {
-        let machine = &mut *self.machine;
+        let (machine, operands) = (&mut *self.machine, [left, right, borrow]);
         let partial = machine.binary(Binary::Sub, left, right);
         let borrow = machine.extend(borrow, machine.bits(left), false);
         let difference = machine.binary(Binary::Sub, partial, borrow);
@@ -95,6 +95,7 @@ impl<M: Machine> Step<'_, M> {
         let differ = machine.binary(Binary::Xor, left, right);
         let borrow_from_top = machine.binary(Binary::Xor, differ, top);
         let borrow = machine.select(differ, right, borrow_from_top);
+        machine.note_carry(borrow, operands, true);
         let overflow = machine.binary(Binary::Xor, borrow, borrow_from_top);
         [difference, borrow, overflow]
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use portwise::{MeasureOptions, Result};
 
-use crate::arguments::{CpuArgs, FormatArgs, SourceArgs, TimingArgs};
+use crate::arguments::{ChainArgs, CpuArgs, FormatArgs, SourceArgs, TimingArgs};
 use crate::output::Outcome;
 use crate::terminal;
 
@@ -29,6 +29,9 @@ pub struct Args {
     source: SourceArgs,
 
     #[command(flatten)]
+    calls: ChainArgs,
+
+    #[command(flatten)]
     timing: TimingArgs,
 
     #[command(flatten)]
@@ -38,6 +41,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Outcome> {
     let mut options = MeasureOptions::default();
     options.cpu.clone_from(&args.cpu.cpu);
+    options.chain.clone_from(&args.calls.chain);
     options.stopwatch = args.timing.stopwatch();
     let report = portwise::measure(&args.source.of(&args.file), &options, &terminal::plain())?;
     Ok(args.format.outcome(&report))

@@ -6,7 +6,7 @@ use clap::ArgGroup;
 use portwise::{Error, PredictOptions, Predicted, Result};
 use portwise_reports::{ByLine, Rated};
 
-use crate::arguments::{FormatArgs, SourceArgs};
+use crate::arguments::{ChainArgs, FormatArgs, SourceArgs};
 use crate::drawings::DrawingArgs;
 use crate::output::{self, Outcome, Status};
 use crate::terminal;
@@ -58,6 +58,9 @@ pub struct Args {
     #[command(flatten)]
     source: SourceArgs,
 
+    #[command(flatten)]
+    calls: ChainArgs,
+
     /// Show when each instruction issues, executes and retires
     #[arg(long, help_heading = "Output")]
     timeline: bool,
@@ -79,6 +82,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     }
     args.drawings.check(&args.file)?;
     let mut options = PredictOptions::default();
+    options.chain.clone_from(&args.calls.chain);
     options.cpus.clone_from(&args.cpu);
     options.extras = args.drawings.extras();
     options.extras.causes |= args.full || args.timeline || args.format.json;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use portwise::{Error, Result, ScheduleOptions, Scheduled, Source, Unroll};
 use portwise_reports::{ByLine, Rated};
 
-use crate::arguments::{CpuArgs, FormatArgs, SourceArgs};
+use crate::arguments::{ChainArgs, CpuArgs, FormatArgs, SourceArgs};
 use crate::declarations::DeclarationArgs;
 use crate::drawings::DrawingArgs;
 use crate::output::{self, Outcome, Status};
@@ -63,6 +63,9 @@ pub struct Args {
     source: SourceArgs,
 
     #[command(flatten)]
+    calls: ChainArgs,
+
+    #[command(flatten)]
     search: SearchArgs,
 
     #[command(flatten)]
@@ -92,6 +95,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     options.declared = args.declarations.declared();
     options.reserve.clone_from(&args.reserve);
     options.unroll = args.unroll.unwrap_or_default();
+    options.chain.clone_from(&args.calls.chain);
     options.max_stack = args.max_stack;
     options.hints = !args.no_hints;
     options.effort = args.search.effort();
