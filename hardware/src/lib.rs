@@ -14,6 +14,7 @@ mod measure;
 mod plan;
 mod runner;
 mod subject;
+mod tactic;
 mod target;
 mod timing;
 mod toolchain;

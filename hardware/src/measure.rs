@@ -7,6 +7,7 @@ use portwise_isa::Flow;
 use crate::error::Obstacle;
 use crate::plan::{self, Control, Plan};
 use crate::subject::{Body, Role};
+use crate::tactic::TACTICS;
 use crate::toolchain::Job;
 use crate::transcript::Record;
 use crate::{Error, Fault, Options, Subject, Timing, emit, runner, target, timing};
@@ -27,6 +28,7 @@ pub enum Note {
     Calls { are_chained: bool },
     CounterAdded { is_in_memory: bool },
     BranchesNotTaken { count: usize },
+    RegistersSetAgain,
 }
 
 impl fmt::Display for Note {
@@ -49,6 +51,7 @@ impl fmt::Display for Note {
                     "a spare register"
                 }
             ),
+            Self::RegistersSetAgain => formatter.write_str("its addresses ran out of memory, so each pass started from the same general registers, and no chain through them was timed"),
             Self::BranchesNotTaken { count: 1 } => {
                 formatter.write_str("one branch inside the region was made to fall through")
             }
@@ -64,7 +67,9 @@ impl fmt::Display for Note {
 
 /// Times all subjects in one process, taking turns, so that their ratios hold on a noisy machine.
 pub fn measure(subjects: &[Subject], options: &Options) -> Result<Vec<Measurement>, Error> {
-    let bodies: Vec<Body> = subjects.iter().map(|it| Body::new(it, false)).collect::<Result<_, _>>()?;
+    let mut tactics = vec![0; subjects.len()];
+    let body = |subject, tactic: usize| Body::new(subject, TACTICS[tactic]);
+    let mut bodies: Vec<Body> = subjects.iter().map(|it| body(it, 0)).collect::<Result<_, _>>()?;
     let mut architectures = bodies.iter().map(Body::architecture);
     let Some(architecture) = architectures.next() else {
         return Ok(Vec::new());
@@ -82,8 +87,9 @@ pub fn measure(subjects: &[Subject], options: &Options) -> Result<Vec<Measuremen
                 Some(body.instructions.len() - 1),
             ));
         }
-        plans.push(Plan::new(subject.name, body, true)?);
+        plans.push(Plan::new(subject.name, body)?);
     }
+    let mut first_faults = Vec::from_iter(subjects.iter().map(|_| None));
     loop {
         let job = Job {
             main: include_str!("harness/measure.c"),
@@ -102,13 +108,25 @@ pub fn measure(subjects: &[Subject], options: &Options) -> Result<Vec<Measuremen
             };
             return Ok((0..subjects.len()).map(result).collect());
         }
-        // A wrong guess at a loop's counter looks like a fault. Only one that stays is the code's.
         for (item, fault, position) in failures {
-            let (subject, body) = (&subjects[item], &bodies[item]);
-            match plans[item].control {
-                Control::Own { .. } => plans[item] = Plan::new(subject.name, body, false)?,
-                Control::Added { .. } => return Err(faulted(subject, body, fault, position)),
+            let subject = &subjects[item];
+            // A wrong guess at a loop's counter looks like a fault. One that stays is the code's.
+            if matches!(plans[item].control, Control::Added { .. }) {
+                first_faults[item].get_or_insert_with(|| faulted(subject, &bodies[item], fault, position));
             }
+            let is_hopeless = fault == Fault::IllegalInstruction;
+            let mut rest = (tactics[item] + 1..TACTICS.len()).filter(|_| !is_hopeless);
+            let next = rest.find_map(|tactic| {
+                let body = body(subject, tactic).ok()?;
+                let plan = Plan::new(subject.name, &body).ok()?;
+                let is_new = body.roles != bodies[item].roles || body.restarts() != bodies[item].restarts() || plan != plans[item];
+                is_new.then_some((tactic, body, plan))
+            });
+            let Some(next) = next else {
+                let last = || faulted(subject, &bodies[item], fault, position);
+                return Err(first_faults[item].take().unwrap_or_else(last));
+            };
+            (tactics[item], bodies[item], plans[item]) = next;
         }
     }
 }
@@ -161,7 +179,7 @@ fn notes(body: &Body, plan: &Plan, are_chained: bool) -> Vec<Note> {
         .count();
     let mut notes = Vec::new();
     match plan.control {
-        _ if body.caller.is_some() => notes.push(Note::Calls { are_chained }),
+        _ if body.is_call => notes.push(Note::Calls { are_chained }),
         _ if !body.is_loop => notes.push(Note::Unrolled {
             copies: plan.copies,
         }),
@@ -172,6 +190,7 @@ fn notes(body: &Body, plan: &Plan, are_chained: bool) -> Vec<Note> {
             count -= usize::from(body.exit.is_some_and(|exit| body.roles[exit] == Role::Side));
         }
     }
+    notes.extend(body.restarts().then_some(Note::RegistersSetAgain));
     notes.extend((count > 0).then_some(Note::BranchesNotTaken { count }));
     notes
 }

@@ -1,9 +1,10 @@
 //! The code to be timed, and the part that each of its branches plays.
 
-use portwise_isa::{Architecture, Caller, Chain, Effects, Flow, Function, Instruction, Operand, Region};
+use portwise_isa::{Architecture, FileId, RegisterSet, Caller, Chain, Effects, Flow, Function, Instruction, Operand, Region};
 
 use crate::Error;
 use crate::error::Obstacle;
+use crate::tactic::Tactic;
 
 /// A loop or a straight block over physical registers, with or without bytes.
 #[derive(Clone, Copy, Debug)]
@@ -71,18 +72,19 @@ pub(crate) struct Body<'a> {
     pub is_loop: bool,
     /// The branch that ends the loop: the back edge if it is conditional, or else the last exit.
     pub exit: Option<usize>,
-    /// Present for a whole function.
+    pub is_call: bool,
+    /// What sets up each pass, unless it goes on from the last.
     pub caller: Option<Caller>,
+    pub tactic: Tactic,
 }
 
 impl<'a> Body<'a> {
-    /// With `keeps_guards`, a branch to a later place in the region goes as its data say.
-    pub fn new(subject: &Subject<'a>, keeps_guards: bool) -> Result<Self, Error> {
+    pub fn new(subject: &Subject<'a>, tactic: Tactic) -> Result<Self, Error> {
         let mut instructions = subject.instructions;
         let mut effects: Vec<Effects> = instructions.iter().map(Instruction::effects).collect();
-        let caller = subject.calls.map(|it| Caller::of(instructions, it));
+        let is_call = subject.calls.is_some();
         // Any other block is timed without a last return.
-        if caller.is_none() && effects.last().is_some_and(|last| last.flow == Flow::Return) {
+        if !is_call && effects.last().is_some_and(|last| last.flow == Flow::Return) {
             effects.pop();
             instructions = &instructions[..effects.len()];
         }
@@ -100,11 +102,13 @@ impl<'a> Body<'a> {
             roles: Vec::new(),
             is_loop: subject.is_loop,
             exit: None,
-            caller,
+            is_call,
+            caller: (subject.calls.or(tactic.restarts.then_some(&[]))).map(|chains| caller(instructions, chains, is_call)),
+            tactic,
         };
         for (position, instruction) in instructions.iter().enumerate() {
             let role = match (body.role(position, destination(instruction))?, destination(instruction)) {
-                (Role::Side, Some(to)) if keeps_guards && to < instructions.len() => Role::Inner(to),
+                (Role::Side, Some(to)) if tactic.keeps_guards && to < instructions.len() => Role::Inner(to),
                 (role, _) => role,
             };
             body.roles.push(role);
@@ -125,10 +129,14 @@ impl<'a> Body<'a> {
         self.instructions[0].architecture()
     }
 
+    pub fn restarts(&self) -> bool {
+        self.caller.is_some() && !self.is_call
+    }
+
     fn role(&self, position: usize, destination: Option<usize>) -> Result<Role, Error> {
         let instruction = &self.instructions[position];
         let effects = &self.effects[position];
-        if effects.flow == Flow::Return && self.caller.is_some() {
+        if effects.flow == Flow::Return && self.is_call {
             return Ok(Role::Plain);
         }
         check_is_runnable(instruction, effects)?;
@@ -160,6 +168,20 @@ impl<'a> Body<'a> {
             };
             (next < self.instructions.len()).then_some(next)
         })
+    }
+}
+
+fn caller(instructions: &[Instruction], chains: &[Chain], is_call: bool) -> Caller {
+    if is_call {
+        return Caller::of(instructions, chains);
+    }
+    let effects = instructions.iter().flat_map(|it| it.effects().writes);
+    let written: RegisterSet = effects.map(|it| it.register).collect();
+    let set = instructions[0].architecture().instruction_set();
+    let generals = set.files[FileId::General].registers();
+    Caller {
+        fresh: generals.filter(|&it| written.contains(it) && Some(it) != set.program_counter).collect(),
+        ..Caller::default()
     }
 }
 

@@ -125,7 +125,7 @@ impl Rescheduled {
         let stack = self.stack_growth.map(|bytes| {
             (
                 "Stack",
-                format!("{bytes} more bytes while the loop runs, in which its data stays behind"),
+                format!("{bytes} more bytes while it runs, in which its data stays behind"),
             )
         });
         let hints = self

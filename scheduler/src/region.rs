@@ -65,6 +65,8 @@ pub struct Proposal {
     pub shape: Option<Shape>,
     /// By how many bytes the frame is larger while the region runs.
     pub frame_growth: u32,
+    /// For a function that is written anew: the bytes of its own values that it puts on the stack.
+    pub spilled_bytes: u32,
 }
 
 impl<'f> Rescheduler<'f> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use portwise_hardware::Subject;
 use portwise_reports::MeasuredChange;
 
+use super::bench;
 use crate::check::Verified;
 use crate::control::Control;
 use crate::error::{Error, Result};
@@ -15,6 +16,8 @@ use crate::predictor::Predictor;
 pub struct Judge<'a> {
     pub predictor: Predictor<'a>,
     pub measures: bool,
+    /// The user's command, which has the last word on whole files.
+    pub bench: Option<&'a str>,
     pub control: &'a Control,
 }
 
@@ -58,7 +61,7 @@ impl Judge<'_> {
     pub fn improve<Label>(&self, mut entries: Vec<(Label, Verified)>) -> Result<Choice<Label>> {
         let limits = self.all_cycles(&entries[0].1);
         entries.retain(|it| {
-            self.all_cycles(&it.1)
+            self.bench.is_some() || self.all_cycles(&it.1)
                 .iter()
                 .zip(&limits)
                 .all(|(cycles, limit)| cycles <= limit)
@@ -78,7 +81,10 @@ impl Judge<'_> {
             .iter()
             .map(|it| (&it.1.regions()[main_region], it.1.passes(main_region)))
             .collect();
-        let (winner, ranking) = self.rank(&contenders, favourite.unwrap_or(0))?;
+        let (winner, ranking) = match self.ask_the_bench(&entries)? {
+            Some((winner, note)) => (winner, Ranking { measured: None, note: Some(note) }),
+            None => self.rank(&contenders, favourite.unwrap_or(0))?,
+        };
         let (label, verified) = entries.swap_remove(winner);
         Ok(Choice {
             label,
@@ -88,13 +94,41 @@ impl Judge<'_> {
         })
     }
 
+    fn ask_the_bench<Label>(&self, entries: &[(Label, Verified)]) -> Result<Option<(usize, String)>> {
+        let Some(command) = self.bench.filter(|_| entries.len() > 1) else {
+            return Ok(None);
+        };
+        let texts = Vec::from_iter(entries.iter().map(|it| it.1.bytes()));
+        let file = self.predictor.file;
+        let is_assembly = file.extension().is_some_and(|it| ["s", "S", "sx", "asm"].iter().any(|kind| it == *kind));
+        let name = if is_assembly { file.to_owned() } else { file.with_extension("s") };
+        self.control.task("running the benchmark", || bench::race(command, &name, &texts, self.control))
+    }
+
+    /// Why a region cannot be timed, if it is to be. The user hears of it at once.
+    pub fn obstacle_to_timing(&self, (function, region): &Located) -> Option<String> {
+        (self.measures && !self.control.is_cancelled()).then_some(())?;
+        let untimed = portwise_hardware::Options { time: Duration::ZERO, ..Default::default() };
+        let subject = Subject::of(function, region).chained(self.predictor.chains);
+        let cause = match portwise_hardware::measure(&[subject], &untimed).err()? {
+            portwise_hardware::Error::MissingTool { .. } => return None,
+            error => error.to_string(),
+        };
+        Some(self.give_up_timing(&region.name, &cause))
+    }
+
+    fn give_up_timing(&self, region: &str, cause: &str) -> String {
+        self.control.warn(format!("`{region}` cannot be timed: {cause}"));
+        format!("the model alone chose this schedule, because it could not be timed ({cause})")
+    }
+
     /// The position of the fastest contender. The model's `favourite` wins unless they can be timed.
     pub fn rank(&self, contenders: &[Contender], favourite: usize) -> Result<(usize, Ranking)> {
         if !self.measures {
             return Ok((favourite, Ranking::default()));
         }
         let task = format!("timing {}", contenders[0].0.1.name);
-        let cause = match self.control.task(&task, || self.race(contenders)) {
+        let note = match self.control.task(&task, || self.race(contenders)) {
             Ok((winner, measured)) => {
                 return Ok((
                     winner,
@@ -105,18 +139,10 @@ impl Judge<'_> {
                 ));
             }
             Err(Halt::Unable(error)) => return Err(error),
-            Err(Halt::Cancelled) => "measuring was interrupted".to_owned(),
-            Err(Halt::Failed(cause)) => {
-                self.control.warn(format!(
-                    "`{}` cannot be timed: {cause}",
-                    contenders[0].0.1.name
-                ));
-                format!("it could not be timed ({cause})")
-            }
+            Err(Halt::Cancelled) => "the model alone chose this schedule, because measuring was interrupted".to_owned(),
+            Err(Halt::Failed(cause)) => self.give_up_timing(&contenders[0].0.1.name, &cause),
         };
-        let note = Some(format!(
-            "the model alone chose this schedule, because {cause}"
-        ));
+        let note = Some(note);
         Ok((
             favourite,
             Ranking {

@@ -77,6 +77,30 @@ pub fn decide<'a>(
     original.unchanged()
 }
 
+/// As [`decide`], among the input and a file for each rank of finalists.
+pub fn decide_by_bench(judge: Judge, original: &Original, contests: &mut Vec<Contest>) -> Result<Verified> {
+    let ranks = contests.iter().map(|it| it.finalists.len()).max().unwrap_or(0);
+    let mut unchanged = contests.clone();
+    unchanged.iter_mut().for_each(|it| it.finalists.clear());
+    let mut entries = vec![(unchanged, original.unchanged()?)];
+    for rank in 0..ranks {
+        let mut trial = contests.clone();
+        for finalists in trial.iter_mut().map(|it| &mut it.finalists) {
+            finalists.rotate_left(rank.min(finalists.len().saturating_sub(1)));
+        }
+        let verified = decide(judge, original, &mut trial)?;
+        if entries.iter().all(|it| it.1.bytes() != verified.bytes()) {
+            entries.push((trial, verified));
+        }
+    }
+    let choice = judge.choose(entries)?;
+    *contests = choice.label;
+    if let Some(main) = contests.get_mut(choice.main_region) {
+        main.ranking = choice.ranking;
+    }
+    Ok(choice.verified)
+}
+
 impl Jury<'_> {
     fn picks(&self, rank: usize) -> Vec<Pick> {
         let regions =
@@ -207,7 +231,10 @@ impl Jury<'_> {
                 self.judge.cycles(located).unwrap_or(f64::MAX) / f64::from(passes)
             };
             let favourite = (0..contenders.len()).min_by(|&a, &b| cycles(a).total_cmp(&cycles(b)));
-            let (winner, ranking) = self.judge.rank(&contenders, favourite.unwrap_or(0))?;
+            let (winner, ranking) = match contest.ranking.note {
+                Some(_) => (favourite.unwrap_or(0), contest.ranking.clone()),
+                None => self.judge.rank(&contenders, favourite.unwrap_or(0))?,
+            };
             let winner = winner
                 .checked_sub(1)
                 .and_then(|it| contest.finalists.remove(field[it].0));

@@ -50,6 +50,7 @@ pub fn build_program(
     let judge = Judge {
         predictor: Predictor::new(model, file),
         measures: effort.measure,
+        bench: None,
         control,
     };
     judge.choose(finalists(judge, programs, effort)?)
@@ -70,7 +71,7 @@ fn finalists(judge: Judge, programs: &[Program], effort: Effort) -> Result<Vec<(
                 refusal = format!(": {cause}");
             }
         }
-        if !effort.measure && !accepted.is_empty() {
+        if !effort.measure && judge.bench.is_none() && !accepted.is_empty() {
             break;
         }
     }

@@ -1,6 +1,7 @@
 //! From a file to a faster one that has been proved to do the same.
 
 mod advice;
+mod bench;
 mod heeded;
 mod judge;
 mod jury;
@@ -53,12 +54,15 @@ pub struct ScheduleOptions {
     pub extras: Extras,
     /// Whether loops may be unrolled and pipelined, which adds branches on their trip counts.
     pub unroll: Unroll,
-    /// By how many bytes a loop may grow the stack frame while it runs.
+    /// By how many bytes a loop, or a function that is written anew, may grow the stack frame.
     pub max_stack: u32,
     /// Look for options that would help the regions that stay above their bounds.
     pub hints: bool,
     /// Pairs `OUT:IN`: each call of a function without a loop takes in `IN` what the last gave in `OUT`.
     pub chain: Vec<String>,
+    /// A shell command that builds the file named by `PORTWISE_CANDIDATE`, runs it and prints its
+    /// time. It ranks the input and the best schedules.
+    pub bench: Option<String>,
 }
 
 impl Default for ScheduleOptions {
@@ -73,6 +77,7 @@ impl Default for ScheduleOptions {
             max_stack: 1024,
             hints: true,
             chain: Vec::new(),
+            bench: None,
         }
     }
 }
@@ -159,6 +164,7 @@ fn with_judge<T>(
             ..Predictor::new(&model, source.path())
         },
         measures: options.effort.measure,
+        bench: options.bench.as_deref(),
         control,
     };
     work(judge, loaded)
@@ -203,11 +209,18 @@ fn schedule_file(
         _ => options.effort,
     };
     let mut contests = regions::search_all(judge, &terms, effort, began)?;
-    let verified = jury::decide(judge, &original, &mut contests)?;
+    let verified = match judge.bench {
+        Some(_) => jury::decide_by_bench(judge, &original, &mut contests)?,
+        None => jury::decide(judge, &original, &mut contests)?,
+    };
     let mut scheduled = Scheduled::new(judge, options, &input.regions, verified)?;
     for (index, contest) in contests.iter().enumerate() {
         scheduled.notes(index).splice(0..0, contest.notes());
         scheduled.add(index, contest.ranking.clone());
+        let winner = contest.finalists.front().filter(|it| it.rewrite.replaces_frame);
+        if let Some(growth) = winner.map(|it| it.frame_growth).filter(|&it| it > 0) {
+            scheduled.report.regions[index].stack_growth = Some(growth);
+        }
         if options.extras.timeline {
             scheduled.trace(index, input, contest);
         }

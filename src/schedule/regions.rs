@@ -41,7 +41,7 @@ impl Terms<'_> {
 }
 
 /// The schedules on offer for one region, and what has become of them.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Contest {
     /// The input's predicted cycles, and how many of them lie above its bounds.
     pub before: f64,
@@ -74,15 +74,19 @@ impl Contest {
             None => "no faster schedule was found, so the region is as it was".to_owned(),
         };
         let kept = self.finalists.is_empty().then_some(kept);
-        self.remarks.iter().cloned().chain(kept).collect()
+        let spilled = self.finalists.front().map(|it| it.spilled_bytes).filter(|&it| it > 0);
+        let spilled = spilled.map(|bytes| format!("it leaves {bytes} bytes of its values on the stack, which the input may not have left there"));
+        self.remarks.iter().cloned().chain(kept).chain(spilled).collect()
     }
 
-    fn open(judge: Judge, (function, region): &Located) -> Self {
+    fn open(judge: Judge, located: &Located) -> Self {
+        let (function, region) = located;
         match judge.predictor.predict(function, region) {
             Ok(found) => Self {
                 before: found.cycles,
                 slack: found.cycles - found.bounds.highest(),
                 is_predicted: true,
+                ranking: Ranking { measured: None, note: judge.obstacle_to_timing(located) },
                 ..Self::default()
             },
             Err(error) => Self {

@@ -13,6 +13,7 @@ mod debugging;
 mod declarations;
 mod destinations;
 mod example;
+mod functions;
 mod hazards;
 mod hints;
 mod kernel;

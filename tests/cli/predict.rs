@@ -28,6 +28,10 @@ fn fault(case: &Case) -> Option<String> {
         None if case.expect.starts_with("says:") => {
             run.code == Some(0) && run.stdout.contains(&case.expect["says:".len()..])
         }
+        None if case.expect.starts_with("below:") => {
+            let limit: f64 = case.expect["below:".len()..].parse().unwrap();
+            run.code == Some(0) && cycles(&run.region()) < limit
+        }
         None => {
             let expected: f64 = case.expect.parse().unwrap();
             run.code == Some(0) && (cycles(&run.region()) / expected - 1.0).abs() <= 0.05

@@ -77,3 +77,23 @@ pub fn m4(architecture: Architecture, scratch: &Path) -> io::Result<Vec<String>>
         .chain([format!("-DCONFIG_TOP_SRCDIR=`{top}'")])
         .collect())
 }
+
+/// What a file is built as. Some serve several operations, and some are only parts of others.
+pub fn operations(name: &str, text: &str) -> Vec<String> {
+    let stem = name.rsplit('/').next().unwrap_or(name);
+    let is_template = !text.contains("../config.m4") || stem.contains("lshC");
+    if is_template || matches!(stem, "fat_entry" | "missing") {
+        return Vec::new();
+    }
+    let listed = text
+        .split_once("MULFUNC_PROLOGUE(")
+        .and_then(|(_, rest)| rest.split_once(')'));
+    let names = listed.map_or("", |(names, _)| names).split_whitespace();
+    // An entry that takes a carry comes with the plain one.
+    let names = names.filter(|name| !name.ends_with("_nc") && !name.ends_with("_1c"));
+    let names: Vec<String> = names.map(|name| name.replacen("mpn_", "", 1)).collect();
+    if names.is_empty() || names.iter().any(|name| name == stem) {
+        return vec![stem.to_owned()];
+    }
+    names
+}

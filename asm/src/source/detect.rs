@@ -1,6 +1,7 @@
 //! Tells from a source's text which machine it is for, and whether it is assembly at all.
 
 use portwise_isa::Architecture;
+use rustc_hash::FxHashMap;
 
 use crate::error::Error;
 use crate::platform::{Platform, only_supported};
@@ -10,8 +11,11 @@ use crate::text::{Dialect, File, lex};
 pub(super) fn architecture(file: &File) -> Option<Architecture> {
     const DECISIVE_LEAD: usize = 20;
     let mut votes: Vec<_> = Platform::all().map(|platform| (platform, 0)).collect();
+    // x86 sources call their registers `d0` or `x1` too.
+    let macros: FxHashMap<_, _> = file.lines().take(lex::LINES_SAMPLED).filter_map(definition).collect();
     for text in lex::sample(file, Platform::USUAL.sources.gnu_dialect) {
         let (keyword, operands) = lex::head(&text);
+        let operands = &lex::replace_words(operands, lex::is_word_part, |it| macros.get(it).cloned());
         if let Some(platform) =
             Platform::all().find(|it| (it.sources.is_announced_by)(keyword, operands))
         {
@@ -29,6 +33,14 @@ pub(super) fn architecture(file: &File) -> Option<Architecture> {
         }
     }
     leader(&votes, 1)
+}
+
+/// A name that a preprocessor replaces, and the first word of what it stands for, in lower case.
+fn definition(line: &str) -> Option<(String, String)> {
+    let rest = line.trim_start().strip_prefix(['#', '%'])?;
+    let mut words = rest.split_whitespace().map(str::to_ascii_lowercase);
+    words.next().filter(|it| it.ends_with("define"))?;
+    words.next().zip(words.next())
 }
 
 /// The one that is ahead of all others by `lead` votes.

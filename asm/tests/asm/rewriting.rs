@@ -297,3 +297,16 @@ fn a_standalone_function_loads_as_it_was_given() {
         assert!(again.data(&symbol).unwrap().starts_with(&mask.bytes));
     }
 }
+
+#[test]
+fn a_repetition_may_have_its_short_name() {
+    let before = "l:\n.rep 2\nadd (%rdi), %rax\ninc %rdi\n.endr\njnz l\n";
+    assert_eq!(only_region(&unit("a.s", before)).1.range.len(), 5);
+}
+
+#[test]
+fn registers_may_go_by_another_machines_names() {
+    let source = "#define d0 %rax\n#define x1 %rcx\nl: add d0, x1\nsub x1, d0\njnz l\n";
+    let (function, _) = only_region(&unit("a.S", source));
+    assert_eq!(function.instructions[0].to_string(), "add %rax, %rcx");
+}

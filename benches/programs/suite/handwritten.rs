@@ -25,7 +25,7 @@ pub(super) fn gmp(build: &Build, scratch: &Path) -> Result<Library> {
     let mut sources = Vec::new();
     for file in files_under(&folder, "asm")? {
         let name = name_in(&folder, &file);
-        for operation in operations(&name, &fs::read_to_string(&file)?) {
+        for operation in gmp::operations(&name, &fs::read_to_string(&file)?) {
             let arguments = vec![format!("-DOPERATION_{operation}"), file.clone()];
             sources.push(Source {
                 name: match name.ends_with(&operation) {
@@ -50,26 +50,6 @@ pub(super) fn gmp(build: &Build, scratch: &Path) -> Result<Library> {
     };
     let checks = sources.iter().enumerate().map(check).collect();
     Ok(Library { sources, checks })
-}
-
-/// What a file is built as. Some serve several operations, and some are only parts of others.
-fn operations(name: &str, text: &str) -> Vec<String> {
-    let stem = name.rsplit('/').next().unwrap_or(name);
-    let is_template = !text.contains("../config.m4") || stem.contains("lshC");
-    if is_template || matches!(stem, "fat_entry" | "missing") {
-        return Vec::new();
-    }
-    let listed = text
-        .split_once("MULFUNC_PROLOGUE(")
-        .and_then(|(_, rest)| rest.split_once(')'));
-    let names = listed.map_or("", |(names, _)| names).split_whitespace();
-    // An entry that takes a carry comes with the plain one.
-    let names = names.filter(|name| !name.ends_with("_nc") && !name.ends_with("_1c"));
-    let names: Vec<String> = names.map(|name| name.replacen("mpn_", "", 1)).collect();
-    if names.is_empty() || names.iter().any(|name| name == stem) {
-        return vec![stem.to_owned()];
-    }
-    names
 }
 
 pub(super) fn ring(build: &Build) -> Result<Library> {

@@ -59,12 +59,15 @@ fn function(out: &mut Assembly, name: &str, body: &Body, plan: &Plan) -> Result<
         address: &|symbol| plan.symbol(symbol),
         word: &|address| plan.word(address),
     };
+    let again = out.new_label();
     if let (Some(caller), Control::Added { register }) = (&body.caller, plan.control) {
-        let again = out.new_label();
         out.line(format_args!("{again}:"));
-        call(out, caller, &top, &symbols)?;
-        (target.count)(out, register, &again);
-        out.line(format_args!("{} {exit}", target.jump));
+        set_up(out, caller, &symbols)?;
+        if body.is_call {
+            out.line(format_args!("{} {top}", target.call));
+            (target.count)(out, register, &again);
+            out.line(format_args!("{} {exit}", target.jump));
+        }
     }
     let (jump, unit) = (target.jump, target.code_alignment);
     let offset = offset_in_line(body) / unit * unit;
@@ -96,15 +99,15 @@ fn function(out: &mut Assembly, name: &str, body: &Body, plan: &Plan) -> Result<
         }
     }
     out.line(format_args!("{}:", labels.marks[length * plan.copies]));
-    if let (None, Control::Added { register }) = (&body.caller, plan.control) {
-        (target.count)(out, register, &top);
+    if let (false, Control::Added { register }) = (body.is_call, plan.control) {
+        (target.count)(out, register, if body.restarts() { &again } else { &top });
     }
     out.line(format_args!("{exit}:"));
     out.leave(body.instructions, Purpose::Timing);
     Ok(labels)
 }
 
-fn call(out: &mut Assembly, caller: &Caller, function: &str, symbols: &Symbols) -> Result<(), Error> {
+fn set_up(out: &mut Assembly, caller: &Caller, symbols: &Symbols) -> Result<(), Error> {
     for copy in &caller.before {
         out.instruction(copy, symbols)?;
     }
@@ -115,7 +118,6 @@ fn call(out: &mut Assembly, caller: &Caller, function: &str, symbols: &Symbols) 
     for copy in &caller.after {
         out.instruction(copy, symbols)?;
     }
-    out.line(format_args!("{} {function}", out.target.call));
     Ok(())
 }
 

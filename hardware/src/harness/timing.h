@@ -9,8 +9,8 @@
    sudden rise in vector work for up to a millisecond, so shorter turns would time the throttle. */
 #define TURN 32
 #define TURN_NANOSECONDS UINT64_C(3000000)
-/* The cycles that one trip of portwise_chain takes on every core. */
-#define CHAIN_CYCLES 192
+/* The cycles that one trip of portwise_additions takes on every core. */
+#define ADDITIONS 192
 /* Waiting for a quiet core may add this many times the time that was asked for. */
 #define PATIENCE 10
 
@@ -64,13 +64,52 @@ static uint64_t time_chain(unsigned long trips) {
     return ticks() - start;
 }
 
-/* Some virtual machines offer a cycle counter that does not count. */
+/* One trip of the chain. On x86 it is 64 multiplications, whose latency differs between cores. */
+static unsigned long chain_cycles(void) {
+#ifdef __x86_64__
+    extern void portwise_additions(unsigned long trips);
+    uint64_t products = UINT64_MAX, sums = UINT64_MAX;
+    for (int each = 0; each < 512; each++) {
+        uint64_t took = time_chain(64), start = ticks();
+        if (took < products) products = took;
+        portwise_additions(64);
+        if ((took = ticks() - start) < sums) sums = took;
+    }
+    uint64_t latency = (2 * ADDITIONS / 64 * products + sums) / (2 * sums);
+    /* A neighbour that never rests slows the additions, and no core multiplies in less than three. */
+    return 64 * (latency < 3 ? 3 : latency);
+#else
+    return ADDITIONS;
+#endif
+}
+
+/* The CPUs that the harness moves among. */
+static cpu_set_t allowed;
+
+static void move_to(int cpu) {
+    cpu_set_t only = {0};
+    CPU_SET(cpu, &only);
+    sched_setaffinity(0, sizeof only, &only);
+}
+
+/* Some virtual machines offer a cycle counter that does not count, and on a hybrid processor it
+   counts on one kind of core alone. The harness keeps to those where it does. */
 static void open_cycle_counter(void) {
     /* The first version of perf_event_attr: hardware cycles, pinned, in user mode only. */
     struct { uint32_t type, size; uint64_t config, unused[3], flags, rest[2]; } event = {
         .size = sizeof event, .flags = 1 << 2 | 1 << 5 | 1 << 6};
     cycle_counter = syscall(SYS_perf_event_open, &event, 0, -1, -1, 0);
-    if (cycle_counter >= 0 && time_chain(1000) < 900 * CHAIN_CYCLES) cycle_counter = -1;
+    /* The Cortex-A8's counter cannot tell the modes apart. */
+    event.flags = 1 << 2;
+    if (cycle_counter < 0) cycle_counter = syscall(SYS_perf_event_open, &event, 0, -1, -1, 0);
+    cpu_set_t counting = {0};
+    for (int cpu = 0; cpu < CPU_SETSIZE && cycle_counter >= 0; cpu++) {
+        if (!CPU_ISSET(cpu, &allowed)) continue;
+        move_to(cpu);
+        if (time_chain(1000) >= 900 * ADDITIONS) CPU_SET(cpu, &counting);
+    }
+    if (CPU_COUNT(&counting)) allowed = counting;
+    else cycle_counter = -1;
 }
 
 /* The smallest step that the clock shows. */
@@ -117,14 +156,11 @@ static struct reading take_reading(void) {
 static unsigned long quiet_limit(void) { return least_crowding[3] + least_crowding[3] / 12; }
 
 static void move_to_next_cpu(void) {
-    static cpu_set_t allowed;
-    if (!CPU_COUNT(&allowed) && sched_getaffinity(0, sizeof allowed, &allowed)) return;
+    if (!CPU_COUNT(&allowed)) return;
     int cpu = sched_getcpu();
     do cpu = (cpu + 1) % CPU_SETSIZE;
     while (!CPU_ISSET(cpu, &allowed));
-    cpu_set_t next = {0};
-    CPU_SET(cpu, &next);
-    sched_setaffinity(0, sizeof next, &next);
+    move_to(cpu);
 }
 
 /* Samples one item until it has had its share of quiet, on any CPU, or it is time to give up. */
@@ -163,7 +199,10 @@ static unsigned long find_repeats(runner *run, size_t item, uint64_t step) {
 static void time_in_turn(runner *run) {
     if (!portwise_nanoseconds || is_emulated()) return;
     set_watchdog(WATCHDOG_SECONDS);
+    sched_getaffinity(0, sizeof allowed, &allowed);
     open_cycle_counter();
+    move_to_next_cpu();
+    unsigned long cycles_in_chain = chain_cycles();
     uint64_t step = clock_step();
     while (time_chain(8 * chain_trips) < 128 * step) chain_trips *= 2;
     for (int each = 1; each <= 1024; each++) {
@@ -183,5 +222,5 @@ static void time_in_turn(runner *run) {
         /* A much lower floor shows that what passed for quiet was not. */
         if (quiet_limit() < limit - limit / 24) round = -1;
     }
-    printf("@clock %d %lu %lu\n", cycle_counter >= 0, 7 * chain_trips * CHAIN_CYCLES, quiet_limit());
+    printf("@clock %d %lu %lu\n", cycle_counter >= 0, 7 * chain_trips * cycles_in_chain, quiet_limit());
 }

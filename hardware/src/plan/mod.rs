@@ -61,7 +61,7 @@ pub(crate) enum Control {
 }
 
 /// The trip counts of the two runs whose difference is timed.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Trips {
     pub short: u64,
     pub long: u64,
@@ -70,7 +70,7 @@ pub(crate) struct Trips {
 }
 
 /// How to run a region.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Plan {
     pub control: Control,
     /// Copies of the region in each trip.
@@ -86,11 +86,10 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// With `may_steer`, the loop's own counter is used if one is found.
-    pub fn new(name: &str, body: &Body, may_steer: bool) -> Result<Self, Error> {
+    pub fn new(name: &str, body: &Body) -> Result<Self, Error> {
         let mut trace = Trace::of(body);
         let strides = strides(&trace);
-        let counter = Counter::find(&trace, &strides).filter(|_| may_steer);
+        let counter = Counter::find(&trace, &strides).filter(|_| body.tactic.steers);
         let resolve = |sum: &Linear| match &counter {
             Some(counter) => with_strides(sum, &strides).substituted(counter.knob, &counter.value),
             None => with_strides(sum, &strides),
@@ -105,7 +104,8 @@ impl Plan {
             let (subject, limit) = (name, LARGEST_ARENA);
             return Err(Obstacle::TooMuchMemory { subject, limit }.into());
         }
-        let values = Values::new(&trace, &buffers, &layout);
+        let mut values = Values::new(&trace, &buffers, &layout);
+        values.fill = body.tactic.small_data.unwrap_or(values.fill);
         let affine = |id| values.of(&resolve(&Linear::of(id)));
         let place = |id| match trace.source(id) {
             Source::Register(RegisterId::Physical(number)) => Some(Place::Register(*number)),
@@ -127,7 +127,7 @@ impl Plan {
             let place = place(id).filter(|place| matches!(place, Place::Register(_)) || !is_data);
             let mut value = affine(id);
             let architecture = body.architecture();
-            if body.caller.is_some() && trace.is_start_of(id, architecture.stack_pointer()) {
+            if body.is_call && trace.is_start_of(id, architecture.stack_pointer()) {
                 value.base += i64::from(architecture.instruction_set().return_address_bytes());
             }
             Some((place?, value))
@@ -304,7 +304,7 @@ fn spare_register(body: &Body) -> Option<u8> {
     let special = [set.stack_pointer].into_iter().chain(set.program_counter);
     let copies = body.caller.iter().flat_map(|it| it.before.iter().chain(&it.after));
     let copied = copies.flat_map(|it| &it.operands).filter_map(|it| it.register());
-    let special = special.chain(copied).chain(set.link_register.filter(|_| body.caller.is_some()));
+    let special = special.chain(copied).chain(set.link_register.filter(|_| body.is_call));
     let taken: RegisterSet = used.map(|each| each.register).chain(special).collect();
     (set.files[FileId::General].numbers() - taken[FileId::General]).last()
 }

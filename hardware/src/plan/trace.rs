@@ -59,7 +59,7 @@ impl Trace {
             steps: BTreeMap::new(),
         };
         if let Some(caller) = &body.caller {
-            // Every call is like the first.
+            // Every pass is like the first.
             for copy in &caller.after {
                 trace.analysis.step(copy, &copy.effects());
             }

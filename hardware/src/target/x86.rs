@@ -40,8 +40,8 @@ pub(super) const TARGET: Target = Target {
     faulting_division,
 };
 
-/// 64 dependent multiplications of 3 cycles each, which a busy sibling thread barely delays,
-/// and the probe that it does delay: stalls that only a whole reorder buffer hides.
+/// 64 dependent multiplications, which a busy sibling thread barely delays, the additions that show
+/// their latency, and the probe that it does delay: stalls that only a whole reorder buffer hides.
 const CHAIN: &str = "\
 .text
 .globl portwise_chain
@@ -52,6 +52,15 @@ imul %rax, %rax
 .endr
 dec %rdi
 jnz portwise_chain
+ret
+.globl portwise_additions
+.balign 64
+portwise_additions:
+.rept 192
+add %rsi, %rax
+.endr
+dec %rdi
+jnz portwise_additions
 ret
 .globl portwise_probe
 .balign 64

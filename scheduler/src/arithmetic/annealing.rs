@@ -11,7 +11,7 @@ use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::frame::Room;
+use super::frame::{Room, Stack};
 use super::line::{Line, Place};
 use super::recipe::Recipe;
 use super::work::Work;
@@ -44,7 +44,7 @@ pub(super) struct Setting<'a> {
 pub(super) struct Version<'a> {
     pub work: &'a Work,
     pub lines: Vec<Line>,
-    pub stack_bytes: usize,
+    pub stack: Stack,
     pub cost: f64,
 }
 
@@ -148,14 +148,14 @@ impl<'a> Meter<'a> {
     fn version(&mut self, work: &'a Work, recipe: &Recipe) -> Option<Version<'a>> {
         let room = &self.setting.room;
         let body = registers::allocate(work, recipe, &lowering::lower(work, recipe), room)?;
-        let (lines, stack_bytes) = room.enclose(body)?;
+        let (lines, stack) = room.enclose(body)?;
         let mut placed: Vec<_> = lines.iter().map(|it| self.place(work, it)).collect::<Option<_>>()?;
         placed.extend(&self.ending);
         if self.fluid.1 != self.catalog.templates.len() {
             self.fluid = (Fluid::new(&self.catalog), self.catalog.templates.len());
         }
         let cost = self.fluid.0.cycles(&placed) + INSTRUCTION_COST * lines.len() as f64;
-        Some(Version { work, lines, stack_bytes, cost })
+        Some(Version { work, lines, stack, cost })
     }
 
     /// Lines that differ only in their registers and offsets share a template.

@@ -22,6 +22,14 @@ pub(super) struct Room {
     pub most_bytes: usize,
 }
 
+/// What a function writes below its return address.
+#[derive(Clone, Copy)]
+pub(crate) struct Stack {
+    pub bytes: usize,
+    /// Those of them that do not save a register.
+    pub spilled: usize,
+}
+
 pub(super) fn slot(number: usize) -> Place {
     Place::Memory { base: RSP, offset: 8 * number as i32, root: Some(RSP) }
 }
@@ -38,8 +46,8 @@ impl Room {
         CALLER_SAVED.into_iter().filter(is_free).chain(saved).collect()
     }
 
-    /// The whole function without its return, and the bytes of stack that it writes.
-    pub fn enclose(&self, body: Body) -> Option<(Vec<Line>, usize)> {
+    /// The whole function without its return.
+    pub fn enclose(&self, body: Body) -> Option<(Vec<Line>, Stack)> {
         let pointer = self.keeps_frame_pointer.then_some(RBP);
         let saved = CALLEE_SAVED.into_iter().filter(|it| body.written >> it & 1 == 1);
         let saved = Vec::from_iter(pointer.into_iter().chain(saved).map(Place::Register));
@@ -63,6 +71,6 @@ impl Room {
         }
         lines.extend(resize(Mnemonic::Add));
         lines.extend(saved.iter().rev().map(|&it| Line::new(Mnemonic::Pop, &[it])));
-        Some((lines, bytes))
+        Some((lines, Stack { bytes, spilled }))
     }
 }

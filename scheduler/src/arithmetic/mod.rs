@@ -50,8 +50,8 @@ pub(crate) struct Arithmetic<'f> {
     pub stack_bytes: usize,
 }
 
-/// All of a function from [`Arithmetic::first`] on, and how far below the return address it writes.
-pub(crate) type Rewritten = (Vec<Instruction>, usize);
+/// All of a function from [`Arithmetic::first`] on.
+pub(crate) type Rewritten = (Vec<Instruction>, frame::Stack);
 
 impl<'f> Arithmetic<'f> {
     /// None unless only its callers enter it, it has no branch, and it has carries to regroup.
@@ -131,7 +131,7 @@ impl<'f> Arithmetic<'f> {
             let lines = version.lines.iter();
             let code = lines.map(|it| it.instruction(version.work, RegisterId::Physical));
             let code: Option<_> = code.chain([Some(ret[0].clone())]).collect();
-            Some((code?, version.stack_bytes))
+            Some((code?, version.stack))
         });
         written.collect()
     }

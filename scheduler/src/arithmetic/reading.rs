@@ -172,6 +172,12 @@ impl<'c> Reader<'c> {
         if let Some(value) = by_cases(operation, bits, [&left, &right]) {
             return Some(value);
         }
+        if matches!(operation, Binary::Or | Binary::Xor) && bits == 64 {
+            let joined = self.joined(&left, &right).or_else(|| self.joined(&right, &left));
+            if joined.is_some() {
+                return joined;
+            }
+        }
         let count = right.known().map(|it| it as u64);
         let word = match operation {
             Binary::And | Binary::Or | Binary::Xor => self.bitwise(operation, [&left, &right]),
@@ -204,6 +210,22 @@ impl<'c> Reader<'c> {
             _ => return None,
         };
         Some(self.words.integer(word))
+    }
+
+    /// The sum of two numbers, if one's bits end where the other's begin and no double shift does that.
+    fn joined(&mut self, below: &Integer, above: &Integer) -> Option<Integer> {
+        let zeros = |atom| match atom {
+            Atom::Word(word) => self.words.trailing_zeros(word),
+            Atom::Carry(_) => 0,
+        };
+        let Form { constant, terms } = &above.form;
+        let all = terms.iter().map(|it| it.1.trailing_zeros() + zeros(it.0));
+        let gap = 1 << all.fold(constant.trailing_zeros().min(63), u32::min);
+        (gap > 1 && below.range[0] >= 0 && below.range[1] < gap).then_some(())?;
+        if let ([(Atom::Word(low), 1)], [(Atom::Word(high), 1)]) = (&below.form.terms[..], &terms[..]) {
+            self.words.funnel(*low, *high).is_none().then_some(())?;
+        }
+        Some(self.unsigned(above, 64).within([0, RADIX - gap]).plus(1, below))
     }
 
     /// The halves of a product by a sparse constant. They may cancel against other terms.

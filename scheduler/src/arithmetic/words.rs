@@ -112,6 +112,14 @@ impl Words {
         }
     }
 
+    /// How many of its low bits are known to be clear.
+    pub fn trailing_zeros(&self, word: WordId) -> u32 {
+        match self.all[word].0 {
+            Word::Low([_, by]) => self.known(by).map_or(0, u64::trailing_zeros),
+            _ => 0,
+        }
+    }
+
     pub fn multiple(&mut self, word: WordId, by: u64) -> WordId {
         let by = self.constant(by);
         self.low([word, by])

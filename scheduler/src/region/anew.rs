@@ -27,7 +27,7 @@ impl Rescheduler<'_> {
             arithmetic.search(model, self.chains, search)
         });
         let (first, mut proposals) = (arithmetic.first, Vec::new());
-        for (code, stack_bytes) in found.into_iter().take(2 * search.finalists) {
+        for (code, stack) in found.into_iter().take(2 * search.finalists) {
             let instructions = [&self.facts.function.instructions[..first], &code].concat();
             let splice = Splice::straight(first..region.range.end, code);
             let mut rewrite = Rewrite::straight(Vec::new(), vec![splice], Vec::new());
@@ -37,7 +37,8 @@ impl Rescheduler<'_> {
                 rewrite,
                 instructions,
                 shape: None,
-                frame_growth: stack_bytes.saturating_sub(arithmetic.stack_bytes) as u32,
+                frame_growth: stack.bytes.saturating_sub(arithmetic.stack_bytes) as u32,
+                spilled_bytes: stack.spilled as u32,
             });
         }
         let cost = |it: &Proposal| it.cycles + INSTRUCTION_COST * it.instructions.len() as f64;

@@ -132,6 +132,7 @@ impl<'f> Liftings<'f> {
             cycles,
             shape,
             frame_growth,
+            spilled_bytes: 0,
         };
         Ok(Some((finalist.cost / passes + cycles, proposal)))
     }

@@ -3,6 +3,8 @@
 //!
 //! `PORTWISE_SEEDS=100..5000 cargo test -p portwise-scheduler` tries other seeds.
 
+#[cfg(target_arch = "x86_64")]
+mod arithmetic;
 mod avx512;
 mod cores;
 mod functions;

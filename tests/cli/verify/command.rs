@@ -19,7 +19,7 @@ pub(super) fn verify(original: &str, rewritten: &str, options: &[&str]) -> Run {
 fn every_reference_pair_gets_its_verdict() {
     let mut cases = cases("verify");
     cases.retain(|it| it.expect != "refused");
-    assert_eq!(cases.len(), 25);
+    assert_eq!(cases.len(), 28);
     for mut case in cases {
         case.arguments.push("--json".to_owned());
         let run = portwise(&case.arguments);

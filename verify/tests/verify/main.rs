@@ -3,6 +3,7 @@
 
 mod aarch64;
 mod aliasing;
+mod arithmetic;
 mod avx512;
 mod identity;
 mod kernels;

@@ -48,9 +48,14 @@ pub struct Args {
     #[arg(long, value_name = "N|auto", value_parser = unroll, conflicts_with = "pick")]
     unroll: Option<Unroll>,
 
-    /// How far a loop may grow the stack frame while it runs; 0 forbids it
+    /// How far a loop, or a function that is written anew, may grow the stack frame; 0 forbids it
     #[arg(long, value_name = "BYTES", default_value_t = ScheduleOptions::default().max_stack)]
     max_stack: u32,
+
+    /// Rank the input and the best schedules by this shell command. It builds the file that
+    /// $PORTWISE_CANDIDATE names, runs it, and prints its time last
+    #[arg(long, value_name = "CMD", conflicts_with = "measure")]
+    bench: Option<String>,
 
     /// Spend no time on finding options that would help
     #[arg(long)]
@@ -96,6 +101,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     options.reserve.clone_from(&args.reserve);
     options.unroll = args.unroll.unwrap_or_default();
     options.chain.clone_from(&args.calls.chain);
+    options.bench.clone_from(&args.bench);
     options.max_stack = args.max_stack;
     options.hints = !args.no_hints;
     options.effort = args.search.effort();
