@@ -3,8 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
-use portwise_isa::{Chain, 
-    Architecture, Convention, Declarations, Promises, Register, RegisterClass, Scratch,
+use portwise_isa::{
+    Architecture, Chain, Convention, Declarations, Promises, Register, RegisterClass, Scratch,
 };
 
 use crate::error::{Error, Result};
@@ -168,13 +168,22 @@ pub fn registers(
 /// Each is `OUT:IN`.
 pub fn chains(pairs: &[String], architecture: Architecture) -> Result<Vec<Chain>> {
     let chain = |pair: &String| {
-        let malformed = || Error::new(format!("--chain: `{pair}` is not two registers of one kind, as in `rdi:rsi`"));
+        let malformed = || {
+            Error::new(format!(
+                "--chain: `{pair}` is not two registers of one kind, as in `rdi:rsi`"
+            ))
+        };
         let (result, operand) = pair.split_once(':').ok_or_else(malformed)?;
         let [result, operand] = [result, operand].map(|it| register("--chain", it, architecture));
         let (result, operand) = (result?, operand?);
         let file = architecture.instruction_set().file(result.class);
-        let file = file.filter(|_| result.class == operand.class).ok_or_else(malformed)?;
-        Ok(Chain::new(result.view(0, file.bytes), operand.view(0, file.bytes)))
+        let file = file
+            .filter(|_| result.class == operand.class)
+            .ok_or_else(malformed)?;
+        Ok(Chain::new(
+            result.view(0, file.bytes),
+            operand.view(0, file.bytes),
+        ))
     };
     pairs.iter().map(chain).collect()
 }

@@ -4,7 +4,12 @@ use portwise_isa::x86::{self, EncodingKind, Mnemonic};
 use portwise_isa::{Architecture, Chain, FileId, Flow, Instruction, RegisterClass, RegisterUse};
 use portwise_sim::Visit;
 
-pub(crate) fn of(instructions: &[Instruction], path: &[Visit], is_loop: bool, calls: Option<&[Chain]>) -> Vec<String> {
+pub(crate) fn of(
+    instructions: &[Instruction],
+    path: &[Visit],
+    is_loop: bool,
+    calls: Option<&[Chain]>,
+) -> Vec<String> {
     let mut notes = Vec::new();
     if let Some(chains) = calls {
         notes.push(match chains {

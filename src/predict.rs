@@ -131,7 +131,13 @@ pub fn predict_hex(hex: &str, options: &PredictOptions, control: &Control) -> Re
         (Path::new("--hex"), Syntax::Att),
         [(function.into(), region)],
     );
-    Ok(predict_all((place, &[]), &regions, &[], &models, options.extras))
+    Ok(predict_all(
+        (place, &[]),
+        &regions,
+        &[],
+        &models,
+        options.extras,
+    ))
 }
 
 /// At least one.

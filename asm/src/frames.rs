@@ -181,7 +181,10 @@ impl Frame<'_> {
                     })
                 };
                 let loses_one = effects.writes.iter().any(|it| is_unsaved(it.register));
-                (!loses_one && !writes(self.pointer.unwrap_or(top)) && !(self.is_on_top && writes(top))).then_some(())?;
+                (!loses_one
+                    && !writes(self.pointer.unwrap_or(top))
+                    && !(self.is_on_top && writes(top)))
+                .then_some(())?;
             }
         }
         Some(lines)

@@ -15,8 +15,18 @@ use crate::support::{Result, run, text};
 const WORDS: usize = 9;
 const INPUTS: usize = 1000;
 const EDGES: [u64; 12] = [
-    0, 1, 2, u64::MAX, u64::MAX - 1, 1 << 63, (1 << 32) - 1, 1 << 32,
-    u64::MAX << 32, (u64::MAX << 32) + 1, (1 << 51) - 1, (1 << 58) - 1,
+    0,
+    1,
+    2,
+    u64::MAX,
+    u64::MAX - 1,
+    1 << 63,
+    (1 << 32) - 1,
+    1 << 32,
+    u64::MAX << 32,
+    (u64::MAX << 32) + 1,
+    (1 << 51) - 1,
+    (1 << 58) - 1,
 ];
 
 /// Words that make carries run far, and random ones.
@@ -32,7 +42,10 @@ fn inputs() -> Vec<Input> {
     let input = |number: usize| {
         let edges = [&EDGES[..], &EDGES[..4], &EDGES[3..4]][number % 3];
         let share = 1.0 - (number as f64 / INPUTS as f64).powi(2);
-        Input { scalar: element(edges, share), point: element(edges, share) }
+        Input {
+            scalar: element(edges, share),
+            point: element(edges, share),
+        }
     };
     (0..INPUTS).map(input).collect()
 }
@@ -51,11 +64,24 @@ pub fn race(files: &[&str], symbol: &str, flags: &[&str], folder: &Path) -> Resu
         run("cc", &["-O2", "-c", &naming, source, "-o", &text(&caller)])?;
         sources.extend([object, caller]);
     }
-    let build = Build { architecture: Architecture::X86, sources, flags: Vec::new() };
+    let build = Build {
+        architecture: Architecture::X86,
+        sources,
+        flags: Vec::new(),
+    };
     let calls = |suffix: &str, words: usize, time: Duration| -> Result<_> {
         let names = Vec::from_iter(names.iter().map(|it| format!("{it}{suffix}")));
-        let options = Options { time, ..Options::default() };
-        let found = call(&build, &crate::support::words(&names), 8 * words, &inputs(), &options)?;
+        let options = Options {
+            time,
+            ..Options::default()
+        };
+        let found = call(
+            &build,
+            &crate::support::words(&names),
+            8 * words,
+            &inputs(),
+            &options,
+        )?;
         let first = &found[0].outputs;
         match found.iter().all(|it| it.outputs == *first) && first[0] != first[INPUTS - 1] {
             true => Ok(found),
@@ -63,7 +89,11 @@ pub fn race(files: &[&str], symbol: &str, flags: &[&str], folder: &Path) -> Resu
         }
     };
     calls("_overlapping", 4 * WORDS + 1, Duration::ZERO)?;
-    calls("", WORDS, Duration::from_millis(700 + 100 * files.len() as u64))
+    calls(
+        "",
+        WORDS,
+        Duration::from_millis(700 + 100 * files.len() as u64),
+    )
 }
 
 pub fn cycles(calls: &Calls) -> Result<f64> {

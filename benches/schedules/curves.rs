@@ -9,7 +9,8 @@ use portwise_kernels::{Interface, Operation};
 
 use crate::support::original::ratio;
 use crate::support::{
-    Result, Rows, emit, libsodium_archive, line, number, region, root, target, text,
+    Result, Rows, aws_lc_includes, emit, libsodium_archive, line, number, region, root, s2n_bignum,
+    target, text,
 };
 
 /// A function of a kernel, the one in `benches/callers` or libsodium that does the same, and the
@@ -36,10 +37,21 @@ const BASE: Rival = Rival {
 const DOUBLE_SCALAR: Rival = Rival {
     suffix: "_double_scalar",
     theirs: "sodium_double_scalar",
-    target: None,
+    target: Some(0.75),
 };
+const S2N: &str = "curve25519_x25519_byte";
 
-const MEASURED: [(&str, &[Rival]); 5] = [
+const fn s2n(target: Option<f64>) -> Rival {
+    Rival {
+        suffix: "",
+        theirs: S2N,
+        target,
+    }
+}
+
+const MEASURED: [(&str, &[Rival]); 7] = [
+    ("x25519-avx2", &[x25519(None), s2n(Some(0.8))]),
+    ("x25519-adx", &[x25519(None), s2n(None)]),
     ("x25519-avx", &[x25519(Some(0.97))]),
     ("x25519-4x1", &[x25519(Some(0.45))]),
     ("x25519-radix51", &[x25519(None)]),
@@ -133,6 +145,10 @@ impl Rival {
         build
             .sources
             .extend(callers.into_iter().chain([libsodium_archive().into()]));
+        build
+            .sources
+            .push(s2n_bignum("x86_att/curve25519/curve25519_x25519.S").into());
+        build.flags.extend(aws_lc_includes());
         let symbols = [&(definition.entry_point() + self.suffix), self.theirs];
         let options = Options {
             time: Duration::from_secs(2),
@@ -146,7 +162,7 @@ impl Rival {
             &options,
         )?;
         if calls[0].outputs[0][..32] != calls[1].outputs[0][..32] {
-            return Err("WRONG: the result differs from libsodium's".into());
+            return Err("WRONG: the result differs from the other library's".into());
         }
 
         let (whole, cycles) = ratio(&calls[0], &calls[1])?;
@@ -154,7 +170,12 @@ impl Rival {
         let goal = self
             .target
             .map_or(String::new(), |most| target(most, each <= most));
-        let what = format!("{kernel}{}, over libsodium", self.suffix.replace('_', " "));
+        let rival = if self.theirs == S2N {
+            "s2n-bignum"
+        } else {
+            "libsodium"
+        };
+        let what = format!("{kernel}{}, over {rival}", self.suffix.replace('_', " "));
         line(&what, "measured", &format!("{each:.3}"), &goal, &cycles);
         Ok(())
     }

@@ -123,7 +123,11 @@ pub fn ratio(ours: &Calls, theirs: &Calls) -> Result<(f64, String)> {
     } else {
         ""
     };
-    let words = format!("{:.0} / {:.0} cycles{warning}", ours.cycles, theirs.cycles);
+    let median = ours.cycles * (1.0 + ours.spread) / (theirs.cycles * (1.0 + theirs.spread));
+    let words = format!(
+        "{:.0} / {:.0} cycles{warning}, median {median:.3}",
+        ours.cycles, theirs.cycles
+    );
     Ok((ours.cycles / theirs.cycles, words))
 }
 

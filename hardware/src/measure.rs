@@ -69,7 +69,10 @@ impl fmt::Display for Note {
 pub fn measure(subjects: &[Subject], options: &Options) -> Result<Vec<Measurement>, Error> {
     let mut tactics = vec![0; subjects.len()];
     let body = |subject, tactic: usize| Body::new(subject, TACTICS[tactic]);
-    let mut bodies: Vec<Body> = subjects.iter().map(|it| body(it, 0)).collect::<Result<_, _>>()?;
+    let mut bodies: Vec<Body> = subjects
+        .iter()
+        .map(|it| body(it, 0))
+        .collect::<Result<_, _>>()?;
     let mut architectures = bodies.iter().map(Body::architecture);
     let Some(architecture) = architectures.next() else {
         return Ok(Vec::new());
@@ -104,7 +107,11 @@ pub fn measure(subjects: &[Subject], options: &Options) -> Result<Vec<Measuremen
             let timings = timing::timings(&transcript, &passes);
             let result = |item: usize| Measurement {
                 timing: timings.as_ref().map(|timings| timings[item]),
-                notes: notes(&bodies[item], &plans[item], subjects[item].calls.is_some_and(|it| !it.is_empty())),
+                notes: notes(
+                    &bodies[item],
+                    &plans[item],
+                    subjects[item].calls.is_some_and(|it| !it.is_empty()),
+                ),
             };
             return Ok((0..subjects.len()).map(result).collect());
         }
@@ -112,14 +119,17 @@ pub fn measure(subjects: &[Subject], options: &Options) -> Result<Vec<Measuremen
             let subject = &subjects[item];
             // A wrong guess at a loop's counter looks like a fault. One that stays is the code's.
             if matches!(plans[item].control, Control::Added { .. }) {
-                first_faults[item].get_or_insert_with(|| faulted(subject, &bodies[item], fault, position));
+                first_faults[item]
+                    .get_or_insert_with(|| faulted(subject, &bodies[item], fault, position));
             }
             let is_hopeless = fault == Fault::IllegalInstruction;
             let mut rest = (tactics[item] + 1..TACTICS.len()).filter(|_| !is_hopeless);
             let next = rest.find_map(|tactic| {
                 let body = body(subject, tactic).ok()?;
                 let plan = Plan::new(subject.name, &body).ok()?;
-                let is_new = body.roles != bodies[item].roles || body.restarts() != bodies[item].restarts() || plan != plans[item];
+                let is_new = body.roles != bodies[item].roles
+                    || body.restarts() != bodies[item].restarts()
+                    || plan != plans[item];
                 is_new.then_some((tactic, body, plan))
             });
             let Some(next) = next else {

@@ -1,6 +1,9 @@
 //! The code to be timed, and the part that each of its branches plays.
 
-use portwise_isa::{Architecture, FileId, RegisterSet, Caller, Chain, Effects, Flow, Function, Instruction, Operand, Region};
+use portwise_isa::{
+    Architecture, Caller, Chain, Effects, FileId, Flow, Function, Instruction, Operand, Region,
+    RegisterSet,
+};
 
 use crate::Error;
 use crate::error::Obstacle;
@@ -72,6 +75,8 @@ pub(crate) struct Body<'a> {
     pub is_loop: bool,
     /// The branch that ends the loop: the back edge if it is conditional, or else the last exit.
     pub exit: Option<usize>,
+    /// That branch leads to a place before the loop, and may be unable to reach one after it.
+    pub exits_backward: bool,
     pub is_call: bool,
     /// What sets up each pass, unless it goes on from the last.
     pub caller: Option<Caller>,
@@ -102,13 +107,20 @@ impl<'a> Body<'a> {
             roles: Vec::new(),
             is_loop: subject.is_loop,
             exit: None,
+            exits_backward: false,
             is_call,
-            caller: (subject.calls.or(tactic.restarts.then_some(&[]))).map(|chains| caller(instructions, chains, is_call)),
+            caller: (subject.calls.or(tactic.restarts.then_some(&[])))
+                .map(|chains| caller(instructions, chains, is_call)),
             tactic,
         };
         for (position, instruction) in instructions.iter().enumerate() {
-            let role = match (body.role(position, destination(instruction))?, destination(instruction)) {
-                (Role::Side, Some(to)) if tactic.keeps_guards && to < instructions.len() => Role::Inner(to),
+            let role = match (
+                body.role(position, destination(instruction))?,
+                destination(instruction),
+            ) {
+                (Role::Side, Some(to)) if tactic.keeps_guards && to < instructions.len() => {
+                    Role::Inner(to)
+                }
                 (role, _) => role,
             };
             body.roles.push(role);
@@ -121,6 +133,8 @@ impl<'a> Body<'a> {
                             .is_none_or(|to| to == instructions.len()))
             };
             body.exit = body.path().filter(leaves).last();
+            let target = body.exit.and_then(|it| instructions[it].target()?.index);
+            body.exits_backward = target.is_some_and(|it| it < subject.first);
         }
         Ok(body)
     }
@@ -180,7 +194,9 @@ fn caller(instructions: &[Instruction], chains: &[Chain], is_call: bool) -> Call
     let set = instructions[0].architecture().instruction_set();
     let generals = set.files[FileId::General].registers();
     Caller {
-        fresh: generals.filter(|&it| written.contains(it) && Some(it) != set.program_counter).collect(),
+        fresh: generals
+            .filter(|&it| written.contains(it) && Some(it) != set.program_counter)
+            .collect(),
         ..Caller::default()
     }
 }

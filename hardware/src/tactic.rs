@@ -12,8 +12,18 @@ pub(crate) struct Tactic {
     pub small_data: Option<u64>,
 }
 
-const fn tactic(steers: bool, keeps_guards: bool, restarts: bool, small_data: Option<u64>) -> Tactic {
-    Tactic { steers, keeps_guards, restarts, small_data }
+const fn tactic(
+    steers: bool,
+    keeps_guards: bool,
+    restarts: bool,
+    small_data: Option<u64>,
+) -> Tactic {
+    Tactic {
+        steers,
+        keeps_guards,
+        restarts,
+        small_data,
+    }
 }
 
 pub(crate) const TACTICS: [Tactic; 9] = [

@@ -44,37 +44,64 @@ impl Caller {
     /// For a function's code, which is not empty.
     pub fn of(code: &[Instruction], chains: &[Chain]) -> Self {
         let set = code[0].architecture().instruction_set();
-        let (mut read_first, mut written, mut stores) = (RegisterSet::NONE, RegisterSet::NONE, false);
+        let (mut read_first, mut written, mut stores) =
+            (RegisterSet::NONE, RegisterSet::NONE, false);
         for effects in code.iter().map(Instruction::effects) {
-            read_first |= RegisterSet::from_iter(effects.reads.iter().map(|it| it.register)) - written;
+            read_first |=
+                RegisterSet::from_iter(effects.reads.iter().map(|it| it.register)) - written;
             written |= effects.writes.iter().map(|it| it.register).collect();
             let mut writes = effects.memory.iter().filter(|it| it.writes);
             stores |= writes.any(|it| it.address.base != Some(set.stack_pointer));
         }
-        let special = [set.stack_pointer].into_iter().chain(set.link_register).chain(set.program_counter);
-        let mut stale = (read_first & written) - special.chain(set.callee_saved.iter().copied()).collect();
+        let special = [set.stack_pointer]
+            .into_iter()
+            .chain(set.link_register)
+            .chain(set.program_counter);
+        let mut stale =
+            (read_first & written) - special.chain(set.callee_saved.iter().copied()).collect();
         let mut caller = Self::default();
         for &Chain { result, operand } in chains {
-            let is_pointer = stores && result.class == RegisterClass::General && read_first.contains(result);
-            let copies = if is_pointer { &mut caller.after } else { &mut caller.before };
-            copies.extend(code[0].copy_alike(operand, result).filter(|_| !operand.same_whole(result)));
+            let is_pointer =
+                stores && result.class == RegisterClass::General && read_first.contains(result);
+            let copies = if is_pointer {
+                &mut caller.after
+            } else {
+                &mut caller.before
+            };
+            copies.extend(
+                code[0]
+                    .copy_alike(operand, result)
+                    .filter(|_| !operand.same_whole(result)),
+            );
             stale = stale - RegisterSet::from_iter([operand]);
         }
         let vectors = || set.files[FileId::Vector].registers();
         if let Some(spare) = vectors().find(|&it| !written.contains(it)) {
             let arguments = vectors().filter(|&it| stale.contains(it));
-            caller.before.extend(arguments.filter_map(|it| code[0].copy_alike(it, spare)));
+            caller
+                .before
+                .extend(arguments.filter_map(|it| code[0].copy_alike(it, spare)));
         }
         let generals = set.files[FileId::General].registers();
-        caller.fresh.extend(generals.filter(|&it| stale.contains(it)));
+        caller
+            .fresh
+            .extend(generals.filter(|&it| stale.contains(it)));
         caller
     }
 
     /// What runs from one call's return to the next one's first instruction.
     pub fn between_calls(code: &[Instruction], chains: &[Chain]) -> Vec<Instruction> {
-        let Self { mut before, fresh, after } = Self::of(code, chains);
+        let Self {
+            mut before,
+            fresh,
+            after,
+        } = Self::of(code, chains);
         let address = |it: Register| i64::from(it.number().unwrap_or(0) + 1) << 16;
-        before.extend(fresh.into_iter().filter_map(|it| code[0].constant_alike(it, address(it))));
+        before.extend(
+            fresh
+                .into_iter()
+                .filter_map(|it| code[0].constant_alike(it, address(it))),
+        );
         before.extend(after);
         before.extend(code[0].call_alike());
         before

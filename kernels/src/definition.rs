@@ -52,7 +52,11 @@ impl Definition {
     }
 
     pub fn build(&self, options: &Options) -> Result<Kernel, Error> {
-        (self.build)(self, options)
+        let mut kernel = (self.build)(self, options)?;
+        let spill_bytes = crate::entry::most_spill_bytes(&kernel.routines);
+        let entry = self.entry_file(&kernel.routines, spill_bytes);
+        kernel.sources.push(entry);
+        Ok(kernel)
     }
 
     /// The header `NAME.h` that declares the entry point.
@@ -73,12 +77,16 @@ impl Definition {
         let text = format!(
             "#ifndef {guard}\n#define {guard}\n\n\
              #ifdef __cplusplus\nextern \"C\" {{\n#endif\n\n\
-             /* {}.\n   Writes {} bytes to q from the {} secret bytes at n{point}. Returns 0. */\n\
+             /* {}.\n   Writes {} bytes to q from the {} secret bytes at n{point}. Returns 0.\n   \
+             Clears the stack and the registers that it used. */\n\
              {declarations}\n\n\
+             /* Returns 1 if this processor can run the above, and else 0. It is slow: ask once. */\n\
+             int {}(void);\n\n\
              #ifdef __cplusplus\n}}\n#endif\n\n#endif\n",
             self.summary,
             interface.result_bytes,
             interface.scalar_bytes,
+            self.support_test(),
             guard = format_args!("{}_H", entry.to_uppercase()),
         );
         SourceFile::new(&format!("{entry}.h"), text)

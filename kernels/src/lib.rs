@@ -10,6 +10,7 @@ mod builder;
 mod curve25519;
 mod curve41417;
 mod definition;
+mod entry;
 mod field;
 mod kummer;
 mod limbs;
@@ -35,7 +36,9 @@ pub static KERNELS: &[&Definition] = &[
     #[cfg(feature = "aarch64")]
     &kummer::neon::wide::NEON_64,
     &curve25519::x25519::AVX,
+    &curve25519::x25519::AVX2,
     &curve25519::x25519::RADIX_51,
+    &curve25519::x25519::ADX,
     &curve25519::x25519::FOUR_WAY,
     &curve25519::ed25519::BASE_FOUR_WAY,
     &curve25519::ed25519::AVX,

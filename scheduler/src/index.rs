@@ -29,7 +29,9 @@ macro_rules! ids {
     )*};
 }
 
-ids!(ValueId, OpId, SlotId, TemplateId, ProblemId, GateId, WordId, ColumnId);
+ids!(
+    ValueId, OpId, SlotId, TemplateId, ProblemId, GateId, WordId, ColumnId
+);
 
 #[derive(Debug)]
 pub(crate) struct IdVec<I, T>(Vec<T>, PhantomData<I>);

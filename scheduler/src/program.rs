@@ -138,7 +138,8 @@ impl<'p> Liftings<'p> {
         let cycles = predict_region(
             catalog.model,
             &function.instructions[region.range.clone()],
-            region.is_loop, None,
+            region.is_loop,
+            None,
         )?;
         Ok(Compiled {
             program: lifting.program,

@@ -12,7 +12,9 @@ use std::time::Instant;
 pub use hindrances::{Barrier, Hindrance, Unrollable};
 use layout::Layout;
 use liftings::Liftings;
-use portwise_isa::{Chain, Function, Instruction, Promises, Region, Register, Rewrite, Surroundings};
+use portwise_isa::{
+    Chain, Function, Instruction, Promises, Region, Register, Rewrite, Surroundings,
+};
 use portwise_models::Model;
 use recast::Drafter;
 pub use recast::Shape;
@@ -116,9 +118,9 @@ impl<'f> Rescheduler<'f> {
         region: &Region,
         search: &Search,
     ) -> Result<Vec<Proposal>, Failure> {
-        let arithmetic = region.is_call(self.facts.function).then(|| {
-            Arithmetic::of(&self.facts, self.promises, self.reserved, self.most_stack)
-        });
+        let arithmetic = region
+            .is_call(self.facts.function)
+            .then(|| Arithmetic::of(&self.facts, self.promises, self.reserved, self.most_stack));
         match arithmetic.flatten() {
             Some(arithmetic) => self.search_both_ways(model, (region, &arithmetic), search),
             None => self.search_as_written(model, region, search),
@@ -126,7 +128,12 @@ impl<'f> Rescheduler<'f> {
     }
 
     /// Among orders and registers for the instructions that the region has, and their equivalents.
-    fn search_as_written(&self, model: &Model, region: &Region, search: &Search) -> Result<Vec<Proposal>, Failure> {
+    fn search_as_written(
+        &self,
+        model: &Model,
+        region: &Region,
+        search: &Search,
+    ) -> Result<Vec<Proposal>, Failure> {
         let began = Instant::now();
         let (catalog, layout) = (&mut Catalog::new(model), &Layout::of(self, region));
         let drafter = Drafter::new(layout, self.most_stack).ok();

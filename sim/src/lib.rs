@@ -78,7 +78,10 @@ pub fn predict_calls(
         return predict_path(model, function, path, false, options);
     };
     let code = [function, &Caller::between_calls(function, chains)].concat();
-    let between = (function.len()..code.len()).map(|index| Visit { index, is_taken: false });
+    let between = (function.len()..code.len()).map(|index| Visit {
+        index,
+        is_taken: false,
+    });
     let path = Vec::from_iter(path.iter().copied().chain(between));
     let mut found = predict_path(model, &code, &path, false, options).map_err(|error| Error {
         index: error.index.min(last),

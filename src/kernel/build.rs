@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use portwise_isa::Program;
+use portwise_isa::{Operand, Program};
 use portwise_kernels::{Definition, Kernel, Options, Routine, SourceFile};
 use portwise_models::Model;
 use portwise_reports::{KernelBuild, KernelLoop};
@@ -143,10 +143,18 @@ impl Plan {
             let scheduled = self.search_for(programs, &kernel, index, control)?;
             self.add(&mut built, routine, scheduled)?;
         }
+        // Now that the frames are known, the entry point need clear no more than those.
+        let frames = built.loops.iter().map(frame_bytes);
+        let spill_bytes = frames.max().unwrap_or(0);
+        let entry = self.definition.entry_file(&kernel.routines, spill_bytes);
+        for file in built.files.iter_mut().filter(|it| it.name == entry.name) {
+            file.text.clone_from(&entry.text);
+        }
         Ok(built)
     }
 
     /// Each of a kernel's loops gets a share of the budget in proportion to the work that it does.
+    /// A companion function makes other numbers of passes, so then only a loop's length counts.
     fn search_for(
         &self,
         programs: &[Program],
@@ -154,8 +162,11 @@ impl Plan {
         routine: usize,
         control: &Control,
     ) -> Result<Choice<usize>> {
-        let work =
-            |routine: &Routine| f64::from(routine.passes) * routine.program.step.len() as f64;
+        let is_alone = self.definition.interface.companions.is_empty();
+        let work = |routine: &Routine| {
+            let passes = if is_alone { routine.passes } else { 1 };
+            f64::from(passes) * routine.program.step.len() as f64
+        };
         let fraction =
             work(&kernel.routines[routine]) / kernel.routines.iter().map(work).sum::<f64>();
         let effort = self.effort.share(fraction);
@@ -195,6 +206,18 @@ impl Plan {
         built.loops.push((function.clone(), region.clone()));
         Ok(())
     }
+}
+
+/// The room that a scheduled routine makes for its spills, by lowering the stack pointer.
+fn frame_bytes((function, region): &Located) -> usize {
+    let stack_pointer = Operand::from(function.architecture.stack_pointer());
+    let entry = function.instructions[..region.range.start].iter();
+    let moves = entry.filter(|each| each.operands.first() == Some(&stack_pointer));
+    let amount = |operand: &Operand| match operand {
+        Operand::Immediate(amount) => amount.unsigned_abs() as usize,
+        _ => 0,
+    };
+    moves.flat_map(|each| &each.operands).map(amount).sum()
 }
 
 impl Built {

@@ -36,7 +36,7 @@ pub struct Vectors(Vec<Vector>);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Soundness {
-    /// Every vector is right, and no branch or address depends on the secret.
+    /// Every vector is right, no branch or address depends on the secret, and it is cleared.
     Sound,
     /// A vector is wrong, or the secret leaks.
     Faulty,
@@ -83,8 +83,7 @@ impl Built {
             }
         }
         let are_vectors_right = checks.iter().all(|check| check.passed);
-        let (secrets, soundness) = harness.follow_secret(&entry, interface)?;
-        checks.push(secrets);
+        let soundness = harness.follow_secret(&entry, interface, checks)?;
         harness.time(self, interface)?;
         Ok(match are_vectors_right {
             true => soundness,

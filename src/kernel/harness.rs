@@ -99,11 +99,13 @@ impl Harness<'_> {
         })
     }
 
+    /// Checks that the secret steers nothing, and then that it is cleared.
     pub fn follow_secret(
         &self,
         entry: &str,
         interface: &Interface,
-    ) -> Result<(KernelCheck, Soundness)> {
+        checks: &mut Vec<KernelCheck>,
+    ) -> Result<Soundness> {
         let mut linked = Linked::read(&hardware::link(&self.build, entry)?)?;
         let address = linked.address_of(entry)?;
         let arguments = [
@@ -122,15 +124,26 @@ impl Harness<'_> {
             Err(leak @ Failure::Leak { .. }) => (Soundness::Faulty, leak.to_string()),
             Err(undecided) => (Soundness::Undecided, undecided.to_string()),
         };
-        let passed = soundness == Soundness::Sound;
-        Ok((
-            KernelCheck {
-                name: "Secrets".to_owned(),
-                passed,
+        let mut conclude = |name: &str, soundness, detail| {
+            checks.push(KernelCheck {
+                name: name.to_owned(),
+                passed: soundness == Soundness::Sound,
                 detail,
-            },
-            soundness,
-        ))
+            });
+            soundness
+        };
+        if conclude("Secrets", soundness, detail) != Soundness::Sound {
+            return Ok(soundness);
+        }
+        let (soundness, detail) = match secrets::find_residue(&mut linked, address, &arguments) {
+            Ok(None) => (
+                Soundness::Sound,
+                "nothing computed from the scalar is left in a register or on the stack".to_owned(),
+            ),
+            Ok(Some(residue)) => (Soundness::Faulty, residue.to_string()),
+            Err(undecided) => (Soundness::Undecided, undecided.to_string()),
+        };
+        Ok(conclude("Clearing", soundness, detail))
     }
 
     pub fn time(&self, built: &mut Built, interface: &Interface) -> Result<()> {

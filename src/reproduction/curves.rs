@@ -31,15 +31,37 @@ const TABLE: [(&str, Operation, [u32; 2], Option<&str>); 7] = [
     ),
 ];
 
-/// Sandy2x has four products and five loops, and each core of the other paper three loops and its table.
-pub const SEARCHES: u32 = (9 + 2 * (3 + TABLE.len() as u32)).div_ceil(GLANCES);
+/// Sandy2x has four products and five loops, the records two loops, and each core of the other paper three
+/// loops and its table.
+pub const SEARCHES: u32 = (11 + 2 * (3 + TABLE.len() as u32)).div_ceil(GLANCES);
 
 pub fn reproduce(study: &mut Study) -> Result<()> {
     let model = Model::load("sandybridge")?;
     multipliers(study, &model)?;
     sandy2x(study, &model)?;
     four_way(study, "haswell", 0, [1118, 329_455, 104_579])?;
-    four_way(study, "skylake", 1, [818, 246_636, 80_249])
+    four_way(study, "skylake", 1, [818, 246_636, 80_249])?;
+    records(study)
+}
+
+/// One secret, beside the fastest figure that a library publishes.
+fn records(study: &mut Study) -> Result<()> {
+    const LIB25519_ON_ZEN_3: u32 = 73_086;
+    let model = Model::load("znver3")?;
+    study.group("lib25519's table of speeds", "one shared secret on znver3");
+    for kernel in ["x25519-avx2", "x25519-adx"] {
+        let whole = loops(study, &model, kernel)?.whole;
+        study.figure(Predicted, "", kernel, LIB25519_ON_ZEN_3, whole);
+        study.note(LOOPS_ONLY);
+        plot(
+            study,
+            &format!("{kernel} and lib25519"),
+            &model,
+            LIB25519_ON_ZEN_3.into(),
+            whole,
+        );
+    }
+    Ok(())
 }
 
 fn is_one_of(instruction: &Instruction, mnemonics: &[Mnemonic]) -> bool {

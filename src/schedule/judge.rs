@@ -61,10 +61,12 @@ impl Judge<'_> {
     pub fn improve<Label>(&self, mut entries: Vec<(Label, Verified)>) -> Result<Choice<Label>> {
         let limits = self.all_cycles(&entries[0].1);
         entries.retain(|it| {
-            self.bench.is_some() || self.all_cycles(&it.1)
-                .iter()
-                .zip(&limits)
-                .all(|(cycles, limit)| cycles <= limit)
+            self.bench.is_some()
+                || self
+                    .all_cycles(&it.1)
+                    .iter()
+                    .zip(&limits)
+                    .all(|(cycles, limit)| cycles <= limit)
         });
         self.choose(entries)
     }
@@ -82,7 +84,13 @@ impl Judge<'_> {
             .map(|it| (&it.1.regions()[main_region], it.1.passes(main_region)))
             .collect();
         let (winner, ranking) = match self.ask_the_bench(&entries)? {
-            Some((winner, note)) => (winner, Ranking { measured: None, note: Some(note) }),
+            Some((winner, note)) => (
+                winner,
+                Ranking {
+                    measured: None,
+                    note: Some(note),
+                },
+            ),
             None => self.rank(&contenders, favourite.unwrap_or(0))?,
         };
         let (label, verified) = entries.swap_remove(winner);
@@ -94,21 +102,35 @@ impl Judge<'_> {
         })
     }
 
-    fn ask_the_bench<Label>(&self, entries: &[(Label, Verified)]) -> Result<Option<(usize, String)>> {
+    fn ask_the_bench<Label>(
+        &self,
+        entries: &[(Label, Verified)],
+    ) -> Result<Option<(usize, String)>> {
         let Some(command) = self.bench.filter(|_| entries.len() > 1) else {
             return Ok(None);
         };
         let texts = Vec::from_iter(entries.iter().map(|it| it.1.bytes()));
         let file = self.predictor.file;
-        let is_assembly = file.extension().is_some_and(|it| ["s", "S", "sx", "asm"].iter().any(|kind| it == *kind));
-        let name = if is_assembly { file.to_owned() } else { file.with_extension("s") };
-        self.control.task("running the benchmark", || bench::race(command, &name, &texts, self.control))
+        let is_assembly = file
+            .extension()
+            .is_some_and(|it| ["s", "S", "sx", "asm"].iter().any(|kind| it == *kind));
+        let name = if is_assembly {
+            file.to_owned()
+        } else {
+            file.with_extension("s")
+        };
+        self.control.task("running the benchmark", || {
+            bench::race(command, &name, &texts, self.control)
+        })
     }
 
     /// Why a region cannot be timed, if it is to be. The user hears of it at once.
     pub fn obstacle_to_timing(&self, (function, region): &Located) -> Option<String> {
         (self.measures && !self.control.is_cancelled()).then_some(())?;
-        let untimed = portwise_hardware::Options { time: Duration::ZERO, ..Default::default() };
+        let untimed = portwise_hardware::Options {
+            time: Duration::ZERO,
+            ..Default::default()
+        };
         let subject = Subject::of(function, region).chained(self.predictor.chains);
         let cause = match portwise_hardware::measure(&[subject], &untimed).err()? {
             portwise_hardware::Error::MissingTool { .. } => return None,
@@ -118,7 +140,8 @@ impl Judge<'_> {
     }
 
     fn give_up_timing(&self, region: &str, cause: &str) -> String {
-        self.control.warn(format!("`{region}` cannot be timed: {cause}"));
+        self.control
+            .warn(format!("`{region}` cannot be timed: {cause}"));
         format!("the model alone chose this schedule, because it could not be timed ({cause})")
     }
 
@@ -139,7 +162,9 @@ impl Judge<'_> {
                 ));
             }
             Err(Halt::Unable(error)) => return Err(error),
-            Err(Halt::Cancelled) => "the model alone chose this schedule, because measuring was interrupted".to_owned(),
+            Err(Halt::Cancelled) => {
+                "the model alone chose this schedule, because measuring was interrupted".to_owned()
+            }
             Err(Halt::Failed(cause)) => self.give_up_timing(&contenders[0].0.1.name, &cause),
         };
         let note = Some(note);
@@ -194,7 +219,9 @@ impl Judge<'_> {
         }
         let subjects: Vec<_> = field
             .iter()
-            .map(|&it| Subject::of(&contenders[it].0.0, &contenders[it].0.1).chained(self.predictor.chains))
+            .map(|&it| {
+                Subject::of(&contenders[it].0.0, &contenders[it].0.1).chained(self.predictor.chains)
+            })
             .collect();
         let options = portwise_hardware::Options {
             time: Duration::from_secs_f64(seconds),

@@ -78,8 +78,16 @@ pub fn decide<'a>(
 }
 
 /// As [`decide`], among the input and a file for each rank of finalists.
-pub fn decide_by_bench(judge: Judge, original: &Original, contests: &mut Vec<Contest>) -> Result<Verified> {
-    let ranks = contests.iter().map(|it| it.finalists.len()).max().unwrap_or(0);
+pub fn decide_by_bench(
+    judge: Judge,
+    original: &Original,
+    contests: &mut Vec<Contest>,
+) -> Result<Verified> {
+    let ranks = contests
+        .iter()
+        .map(|it| it.finalists.len())
+        .max()
+        .unwrap_or(0);
     let mut unchanged = contests.clone();
     unchanged.iter_mut().for_each(|it| it.finalists.clear());
     let mut entries = vec![(unchanged, original.unchanged()?)];

@@ -217,7 +217,10 @@ fn schedule_file(
     for (index, contest) in contests.iter().enumerate() {
         scheduled.notes(index).splice(0..0, contest.notes());
         scheduled.add(index, contest.ranking.clone());
-        let winner = contest.finalists.front().filter(|it| it.rewrite.replaces_frame);
+        let winner = contest
+            .finalists
+            .front()
+            .filter(|it| it.rewrite.replaces_frame);
         if let Some(growth) = winner.map(|it| it.frame_growth).filter(|&it| it > 0) {
             scheduled.report.regions[index].stack_growth = Some(growth);
         }

@@ -36,7 +36,8 @@ impl Terms<'_> {
     ) -> Rescheduler<'f> {
         Rescheduler::new(function, surroundings, promises, &self.reserved)
             .unrolling(self.unroll)
-            .with_stack(self.most_stack).chained(self.chains)
+            .with_stack(self.most_stack)
+            .chained(self.chains)
     }
 }
 
@@ -74,9 +75,18 @@ impl Contest {
             None => "no faster schedule was found, so the region is as it was".to_owned(),
         };
         let kept = self.finalists.is_empty().then_some(kept);
-        let spilled = self.finalists.front().map(|it| it.spilled_bytes).filter(|&it| it > 0);
+        let spilled = self
+            .finalists
+            .front()
+            .map(|it| it.spilled_bytes)
+            .filter(|&it| it > 0);
         let spilled = spilled.map(|bytes| format!("it leaves {bytes} bytes of its values on the stack, which the input may not have left there"));
-        self.remarks.iter().cloned().chain(kept).chain(spilled).collect()
+        self.remarks
+            .iter()
+            .cloned()
+            .chain(kept)
+            .chain(spilled)
+            .collect()
     }
 
     fn open(judge: Judge, located: &Located) -> Self {
@@ -86,7 +96,10 @@ impl Contest {
                 before: found.cycles,
                 slack: found.cycles - found.bounds.highest(),
                 is_predicted: true,
-                ranking: Ranking { measured: None, note: judge.obstacle_to_timing(located) },
+                ranking: Ranking {
+                    measured: None,
+                    note: judge.obstacle_to_timing(located),
+                },
                 ..Self::default()
             },
             Err(error) => Self {

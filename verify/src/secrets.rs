@@ -8,7 +8,7 @@
 
 use portwise_isa::{
     Effects, Evaluator, Executable, Fault, Fetched, Flow, InstructionSet, Machine, Register,
-    RegisterId, Slot,
+    RegisterFile, RegisterId, Slot,
 };
 use rustc_hash::FxHashMap;
 
@@ -45,6 +45,19 @@ pub enum Failure {
     Undecided { place: String, cause: String },
 }
 
+/// Where a call leaves something that it has computed from its arguments.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Residue {
+    #[error("`{0}` may still hold a secret after the return")]
+    Register(String),
+    /// The deepest such byte, counted down from the stack pointer at the call.
+    #[error("the stack may still hold a secret after the return, {0} bytes down")]
+    Stack(u64),
+}
+
+/// How much of the stack is searched for a [`Residue`].
+const STACK_BYTES: u64 = 1 << 18;
 const STEP_LIMIT: u64 = 50_000_000;
 /// The return address of the call, where no code lies.
 const CALLER: u64 = 0x10;
@@ -86,6 +99,43 @@ pub fn follow(
         instruction: stop.instruction,
         what,
     })
+}
+
+/// Makes one call with known bytes in every register and on the stack, and looks for any that are
+/// no longer known after it. Fails only where [`follow`] does.
+pub fn find_residue(
+    executable: &mut dyn Executable,
+    entry: u64,
+    arguments: &[Argument],
+) -> Result<Option<Residue>, Failure> {
+    let set = executable.architecture().instruction_set();
+    let mut call = Call::new(executable, arguments, false);
+    let registers = || {
+        set.registers()
+            .filter(|&it| Some(it) != set.program_counter)
+    };
+    for register in registers() {
+        if call.machine.register(register).is_none() {
+            call.machine
+                .set_register(register, &[0; RegisterFile::MAX_BYTES]);
+        }
+    }
+    let top = call.machine.read(set.stack_pointer).value;
+    let bottom = top - STACK_BYTES;
+    call.machine
+        .write_memory(bottom, &vec![0; STACK_BYTES as usize]);
+    if let Err(stop) = call.run(entry) {
+        return Err(Failure::Undecided {
+            place: call.executable.describe(stop.address),
+            cause: format!("`{}`: {}", stop.instruction, stop.fault),
+        });
+    }
+    let machine = &mut call.machine;
+    let register = registers().find(|&register| machine.register(register).is_none());
+    let register =
+        register.map(|it| Residue::Register(sets::of(set.architecture).register_name(it)));
+    let byte = (bottom..top).find(|&address| machine.peek(address, 1).known().is_none());
+    Ok(register.or(byte.map(|address| Residue::Stack(top - address))))
 }
 
 #[derive(PartialEq, Eq)]
@@ -133,7 +183,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    fn run(mut self, mut address: u64) -> Result<Coverage, Stop> {
+    fn run(&mut self, mut address: u64) -> Result<Coverage, Stop> {
         let mut code: FxHashMap<u64, Option<(Fetched, Effects)>> = FxHashMap::default();
         while address != CALLER {
             let fetched = code.entry(address).or_insert_with(|| self.fetch(address));

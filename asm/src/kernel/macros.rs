@@ -21,7 +21,10 @@ const IS_DEFINED: &str = ".Lportwise.defined.";
 const DIRECTIVES: [&str; 3] = [".kernel", ".virtual", ".disjoint"];
 
 fn opens_body(keyword: &str) -> bool {
-    matches!(keyword, ".macro" | ".rept" | ".rep" | ".irp" | ".irep" | ".irpc" | ".irepc")
+    matches!(
+        keyword,
+        ".macro" | ".rept" | ".rep" | ".irp" | ".irep" | ".irpc" | ".irepc"
+    )
 }
 
 /// Whether a directive only decides which statements are assembled.

@@ -252,7 +252,13 @@ impl<'a> Planner<'a> {
                 }
                 lines.extend(self.source_line(instruction, &mut cursor));
                 lines.extend(self.lines(instruction, slot, Some(range))?);
-                lines.extend(directives.next().into_iter().flatten().map(|it| format!("\t{it}")));
+                lines.extend(
+                    directives
+                        .next()
+                        .into_iter()
+                        .flatten()
+                        .map(|it| format!("\t{it}")),
+                );
                 slot = (slot + 1).min(range.end - 1);
             }
         }
@@ -269,15 +275,22 @@ impl<'a> Planner<'a> {
         let (first, last) = (splice.range.start, splice.range.end - 1);
         let is_directive = |&at: &usize| self.statements[at].keyword().starts_with(".cfi_");
         let mut above = (0..*self.spans[first].start()).rev().filter(is_directive);
-        let is_open = || above.next().is_some_and(|at| self.statements[at].keyword() != ".cfi_endproc");
+        let is_open = || {
+            above
+                .next()
+                .is_some_and(|at| self.statements[at].keyword() != ".cfi_endproc")
+        };
         if !(self.revision.rewrite.replaces_frame && { is_open }()) {
             return Ok(Vec::new());
         }
         let old = (*self.spans[first].start()..*self.spans[last].start()).filter(is_directive);
-        edits.instead.extend(old.map(|position| (position, Vec::new())));
+        edits
+            .instead
+            .extend(old.map(|position| (position, Vec::new())));
         let code = splice.instructions().cloned().collect();
         let function = Function::block("", self.function.architecture, code);
-        frames::directives(&function).ok_or_else(|| Error::new("its frame has no unwind directives"))
+        frames::directives(&function)
+            .ok_or_else(|| Error::new("its frame has no unwind directives"))
     }
 
     /// The instruction of the region that another was made from.

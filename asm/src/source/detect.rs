@@ -12,10 +12,15 @@ pub(super) fn architecture(file: &File) -> Option<Architecture> {
     const DECISIVE_LEAD: usize = 20;
     let mut votes: Vec<_> = Platform::all().map(|platform| (platform, 0)).collect();
     // x86 sources call their registers `d0` or `x1` too.
-    let macros: FxHashMap<_, _> = file.lines().take(lex::LINES_SAMPLED).filter_map(definition).collect();
+    let macros: FxHashMap<_, _> = file
+        .lines()
+        .take(lex::LINES_SAMPLED)
+        .filter_map(definition)
+        .collect();
     for text in lex::sample(file, Platform::USUAL.sources.gnu_dialect) {
         let (keyword, operands) = lex::head(&text);
-        let operands = &lex::replace_words(operands, lex::is_word_part, |it| macros.get(it).cloned());
+        let operands =
+            &lex::replace_words(operands, lex::is_word_part, |it| macros.get(it).cloned());
         if let Some(platform) =
             Platform::all().find(|it| (it.sources.is_announced_by)(keyword, operands))
         {

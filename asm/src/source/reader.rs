@@ -260,7 +260,10 @@ impl<'a> Reader<'a> {
 }
 
 pub(super) fn is_repetition(keyword: &str) -> bool {
-    matches!(keyword, ".rept" | ".rep" | ".irp" | ".irep" | ".irpc" | ".irepc" | "%rep")
+    matches!(
+        keyword,
+        ".rept" | ".rep" | ".irp" | ".irep" | ".irpc" | ".irepc" | "%rep"
+    )
 }
 
 /// Whether a line's comment opens or closes a region, and the name that it gives.

@@ -11,6 +11,8 @@ use crate::subject::{Body, Role};
 
 /// Code keeps its place in a block of this size, on which decoding and the µop cache depend.
 const CODE_LINE: u64 = 64;
+/// In bytes, on any machine.
+const LONGEST_JUMP: u64 = 8;
 
 /// The assembly that `measure.c` runs.
 pub(crate) fn regions(bodies: &[Body], plans: &[Plan], time: Duration) -> Result<Assembly, Error> {
@@ -71,9 +73,13 @@ fn function(out: &mut Assembly, name: &str, body: &Body, plan: &Plan) -> Result<
     }
     let (jump, unit) = (target.jump, target.code_alignment);
     let offset = offset_in_line(body) / unit * unit;
+    let (line, way_out) = (out.new_label(), out.new_label());
+    let [before, at] = [CODE_LINE + offset - LONGEST_JUMP, CODE_LINE + offset];
     out.line(format_args!(
-        "{jump} {top}\n.balign {CODE_LINE}\n.fill {offset}"
+        "{jump} {top}\n.balign {CODE_LINE}\n{line}:\n.org {line}+{before}\n\
+         {way_out}: {jump} {exit}\n.org {line}+{at}"
     ));
+    let way_out = if body.exits_backward { &way_out } else { &exit };
     let is_own = matches!(plan.control, Control::Own { .. });
     for emitted in 0..length * plan.copies {
         let position = emitted % length;
@@ -87,12 +93,12 @@ fn function(out: &mut Assembly, name: &str, body: &Body, plan: &Plan) -> Result<
             Role::BackEdge if is_own => &top,
             Role::BackEdge => continue,
             Role::Inner(to) => &labels.marks[emitted - position + to],
-            Role::Side if is_own && body.exit == Some(position) => &exit,
+            Role::Side if is_own && body.exit == Some(position) => way_out,
             Role::Side => &labels.marks[emitted + 1],
         };
         let site = out.branch(instruction, destination);
         if body.roles[position] == Role::Side
-            && *destination != exit
+            && destination != way_out
             && (target.is_reversible)(instruction)
         {
             labels.sides.push(site);

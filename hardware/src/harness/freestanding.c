@@ -29,4 +29,7 @@ __attribute__((weak)) void *memcpy(void *to, const void *from, size_t length) {
 /* Unwind tables refer to these, and nothing here unwinds. */
 void __aeabi_unwind_cpp_pr0(void) {}
 void __aeabi_unwind_cpp_pr1(void) {}
+
+/* Only a kernel's test of the processor calls this. */
+__attribute__((weak)) unsigned long getauxval(unsigned long type) { return (void)type, 0; }
 #endif

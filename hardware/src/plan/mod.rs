@@ -302,9 +302,16 @@ fn spare_register(body: &Body) -> Option<u8> {
     let set = body.architecture().instruction_set();
     let used = (body.effects.iter()).flat_map(|each| each.reads.iter().chain(&each.writes));
     let special = [set.stack_pointer].into_iter().chain(set.program_counter);
-    let copies = body.caller.iter().flat_map(|it| it.before.iter().chain(&it.after));
-    let copied = copies.flat_map(|it| &it.operands).filter_map(|it| it.register());
-    let special = special.chain(copied).chain(set.link_register.filter(|_| body.is_call));
+    let copies = body
+        .caller
+        .iter()
+        .flat_map(|it| it.before.iter().chain(&it.after));
+    let copied = copies
+        .flat_map(|it| &it.operands)
+        .filter_map(|it| it.register());
+    let special = special
+        .chain(copied)
+        .chain(set.link_register.filter(|_| body.is_call));
     let taken: RegisterSet = used.map(|each| each.register).chain(special).collect();
     (set.files[FileId::General].numbers() - taken[FileId::General]).last()
 }

@@ -1,8 +1,9 @@
 //! What AArch64 has.
 
-use super::{instruction, Mnemonic, FP, LR, Opcode, PLATFORM, SP, d, q, x};
-use crate::{Instruction, Operand, Register, 
-    Architecture, Convention, InstructionSet, MemoryModel, PerFile, RegisterClass, RegisterFile,
+use super::{FP, LR, Mnemonic, Opcode, PLATFORM, SP, d, instruction, q, x};
+use crate::{
+    Architecture, Convention, Instruction, InstructionSet, MemoryModel, Operand, PerFile, Register,
+    RegisterClass, RegisterFile,
 };
 
 const fn file(class: RegisterClass, bytes: u8) -> RegisterFile {
@@ -55,7 +56,10 @@ pub(crate) fn copy(to: Register, from: Register) -> Option<Instruction> {
         RegisterClass::General => (Mnemonic::Mov.into(), 8),
         _ => (Opcode::from(Mnemonic::Mov).with_lanes(&[8, 8]), 16),
     };
-    Some(instruction(opcode, [to, from].map(|it| it.view(0, bytes).into()).to_vec()))
+    Some(instruction(
+        opcode,
+        [to, from].map(|it| it.view(0, bytes).into()).to_vec(),
+    ))
 }
 
 pub(crate) fn constant(to: Register, value: i64) -> Option<Instruction> {

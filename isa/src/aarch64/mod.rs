@@ -16,7 +16,9 @@ mod semantics;
 mod text;
 
 pub(crate) use comparison::comparison;
-pub(crate) use description::{INSTRUCTION_SET, call, constant, copy, depends_on_core, prefix_length};
+pub(crate) use description::{
+    INSTRUCTION_SET, call, constant, copy, depends_on_core, prefix_length,
+};
 pub(crate) use effects::effects;
 pub use encodable::{is_encodable, lane_register_limit};
 pub use mnemonic::Mnemonic;

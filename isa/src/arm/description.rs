@@ -1,8 +1,9 @@
 //! What ARM has.
 
-use super::{instruction, LR, Opcode, PC, SP, q, r};
-use crate::{Instruction, Operand, Register, 
-    Architecture, Convention, InstructionSet, MemoryModel, PerFile, RegisterClass, RegisterFile,
+use super::{LR, Opcode, PC, SP, instruction, q, r};
+use crate::{
+    Architecture, Convention, Instruction, InstructionSet, MemoryModel, Operand, PerFile, Register,
+    RegisterClass, RegisterFile,
 };
 
 pub(crate) const INSTRUCTION_SET: InstructionSet = InstructionSet {

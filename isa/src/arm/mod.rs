@@ -20,7 +20,9 @@ pub(crate) use comparison::comparison;
 #[cfg(feature = "aarch64")]
 pub(crate) use comparison::question;
 pub use constraints::{Constraint, constraints};
-pub(crate) use description::{INSTRUCTION_SET, call, constant, copy, depends_on_core, prefix_length};
+pub(crate) use description::{
+    INSTRUCTION_SET, call, constant, copy, depends_on_core, prefix_length,
+};
 pub(crate) use effects::effects;
 pub use encodable::{is_encodable, is_modified_immediate};
 pub use mnemonic::Mnemonic;

@@ -1,9 +1,9 @@
 //! What x86-64 has.
 
-use super::{instruction, Mnemonic, MASKS, Opcode, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
-use crate::{Instruction, Operand, 
-    Architecture, Convention, FileId, InstructionSet, MemoryModel, PerFile, Register,
-    RegisterClass, RegisterFile,
+use super::{MASKS, Mnemonic, Opcode, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP, instruction};
+use crate::{
+    Architecture, Convention, FileId, Instruction, InstructionSet, MemoryModel, Operand, PerFile,
+    Register, RegisterClass, RegisterFile,
 };
 
 pub(super) const VECTORS: RegisterFile = *INSTRUCTION_SET.files.get(FileId::Vector);
@@ -62,7 +62,10 @@ pub(crate) fn copy(to: Register, from: Register) -> Option<Instruction> {
         RegisterClass::General => (Mnemonic::Mov, 8),
         _ => (Mnemonic::Movaps, 16),
     };
-    instruction(mnemonic, [to, from].map(|it| it.view(0, bytes).into()).to_vec())
+    instruction(
+        mnemonic,
+        [to, from].map(|it| it.view(0, bytes).into()).to_vec(),
+    )
 }
 
 pub(crate) fn constant(to: Register, value: i64) -> Option<Instruction> {

@@ -12,7 +12,9 @@ mod text;
 
 pub(crate) use comparison::comparison;
 pub use convert::{constant_fields, encoded, encoded_length, from_iced, to_iced};
-pub(crate) use description::{INSTRUCTION_SET, call, constant, copy, depends_on_core, prefix_length};
+pub(crate) use description::{
+    INSTRUCTION_SET, call, constant, copy, depends_on_core, prefix_length,
+};
 pub(crate) use effects::effects;
 pub use encodings::{has_operands_beyond_vex, vex_name, vex_twin, with_evex, with_vex};
 pub use forms::{evex_instruction, instruction};

@@ -1,4 +1,4 @@
-//! X25519 and Ed25519 over the field of `2^255 - 19`, in three radices.
+//! X25519 and Ed25519 over the field of `2^255 - 19`, in four radices.
 
 pub(crate) mod ed25519;
 pub(crate) mod operations;
@@ -28,6 +28,8 @@ const COUNTER: Register = ARGUMENTS[3];
 
 /// Radix `2^51` in general registers.
 const ONE_WAY: Array = state(PRIME, 5, 1);
+/// Radix `2^64` in general registers.
+const SATURATED: Array = state(PRIME, 4, 1);
 /// Radix `2^25.5` in `xmm` registers.
 const TWO_WAY: Array = state(PRIME, 10, 2);
 /// Radix `2^29` in `ymm` registers. Nine limbs span 261 bits, so it works modulo 64 times the prime.

@@ -2,7 +2,8 @@
 
 #include <stdint.h>
 
-#include "portwise_curve41417_neon.h"
+#define STACK_BYTES 8192
+#include "entry.h"
 
 #define ROUTINE(name) portwise_curve41417_neon_##name
 #define BYTES 52
@@ -142,7 +143,7 @@ static void look_up(point *result, const point table[TABLE_POINTS], int32_t digi
   }
 }
 
-int portwise_curve41417_neon(unsigned char *q, const unsigned char *n, const unsigned char *p) {
+static void compute(unsigned char *q, const unsigned char *n, const unsigned char *p) {
   point table[TABLE_POINTS], sum, addend;
   pair z, inverse;
   int32_t digits[WINDOWS], borrowed = 0;
@@ -165,5 +166,4 @@ int portwise_curve41417_neon(unsigned char *q, const unsigned char *n, const uns
   ROUTINE(product)(&sum.x_y, &inverse);
   store(q, &sum.x_y, 0);
   store(q + BYTES, &sum.x_y, 1);
-  return 0;
 }

@@ -17,12 +17,14 @@ const FACTOR_BITS: u32 = 32;
 pub(crate) struct Lanes<'a> {
     pub code: &'a mut Builder,
     pub radix: Radix,
+    /// How many chains of carries run side by side, each over its share of the limbs.
+    pub chains: usize,
     /// The product in hand has a signed factor.
     is_signed: bool,
 }
 
 /// A product whose columns are summed when they are asked for.
-struct Product<'a> {
+pub(crate) struct Product<'a> {
     values: [&'a Value; 2],
     terms: fn(Radix, usize) -> Vec<[Multiple; 2]>,
     /// For each column, the sum of the terms that have yet to be multiplied by the excess.
@@ -59,6 +61,7 @@ impl<'a> Lanes<'a> {
         Self {
             code,
             radix,
+            chains: 1,
             is_signed: false,
         }
     }
@@ -97,8 +100,18 @@ impl<'a> Lanes<'a> {
 
     /// The columns of a product, with no carries.
     pub(crate) fn columns(&mut self, left: &Value, right: &Value) -> Value {
-        let mut product = self.begin([left, right], Radix::product_terms);
+        let mut product = self.begin_product(left, right);
         Value::new((0..self.radix.limbs).map(|index| self.column(&mut product, index)))
+    }
+
+    /// For [`Self::column`].
+    pub(crate) fn begin_product<'v>(&mut self, left: &'v Value, right: &'v Value) -> Product<'v> {
+        self.begin([left, right], Radix::product_terms)
+    }
+
+    /// For [`Self::column`].
+    pub(crate) fn begin_square<'v>(&mut self, value: &'v Value) -> Product<'v> {
+        self.begin([value, value], Radix::square_terms)
     }
 
     fn begin<'v>(
@@ -141,7 +154,8 @@ impl<'a> Lanes<'a> {
         self.sum_of_products(&pairs)
     }
 
-    fn column(&mut self, product: &mut Product, index: usize) -> Register {
+    /// One column of a product, with no carry.
+    pub(crate) fn column(&mut self, product: &mut Product, index: usize) -> Register {
         if self.wraps_factors() {
             let terms = (product.terms)(self.radix, index);
             let sum = self.sum_of_terms(product, &terms);
@@ -229,35 +243,56 @@ impl<'a> Lanes<'a> {
         if !self.is_signed {
             return column;
         }
-        let bias = self.radix.limb_of_prime(index) << (63 - self.radix.size(0));
-        let bias = self.splat(&format!("bias{index}"), bias);
+        let bias = self.splat(&format!("bias{index}"), self.bias(index));
         self.code.op(Vpaddq, column, bias)
+    }
+
+    /// One column of a multiple of the prime that outweighs any column of a product.
+    pub(crate) fn bias(&self, index: usize) -> u64 {
+        self.radix.limb_of_prime(index) << (63 - self.radix.size(0))
     }
 
     /// Carries unsigned columns, asking for each just before the chain reaches it.
     ///
-    /// The top column goes first and sheds its high half. Then both carries that wrap are small
+    /// A chain's top column goes first and sheds its high half. Then both carries that wrap are small
     /// enough for the multiplier, and the last leaves the first limb within a hair of its size.
     pub(crate) fn carry(&mut self, mut column: impl FnMut(&mut Self, usize) -> Register) -> Value {
-        let top = self.radix.limbs - 1;
-        let whole = column(self, top);
-        let mut carry = self.high_half_times_excess(whole, top);
-        let rest = self.low_bits(whole, FACTOR_BITS);
-        let mut limbs = Vec::new();
-        for index in 0..=top {
-            let own = if index == top {
-                rest
+        let (radix, chains) = (self.radix, self.chains);
+        let starts = (0..=chains).map(|chain| (chain * radix.limbs).div_ceil(chains));
+        let starts: Vec<_> = starts.collect();
+        let (mut carries, mut rests) = (Vec::new(), Vec::new());
+        for &start in &starts[..chains] {
+            let top = radix.previous(start);
+            let whole = column(self, top);
+            carries.push(if start == 0 {
+                self.high_half_times_excess(whole, top)
             } else {
-                column(self, index)
-            };
-            let sum = self.code.op(Vpaddq, own, carry);
-            let size = self.radix.size(index);
-            carry = self.code.op(Vpsrlq, sum, i64::from(size));
-            limbs.push(self.low_bits(sum, size));
+                let high = self.code.op(Vpsrlq, whole, i64::from(FACTOR_BITS));
+                let shift = FACTOR_BITS - radix.size(top);
+                self.code.op(Vpsllq, high, i64::from(shift))
+            });
+            rests.push(self.low_bits(whole, FACTOR_BITS));
         }
-        let wrapped = self.times_excess(carry, 0, Vpmuludq);
-        limbs[0] = self.code.op(Vpaddq, limbs[0], wrapped);
-        Value::new(limbs)
+        let mut limbs = vec![Vec::new(); chains];
+        for offset in 0..starts[1] {
+            for chain in (0..chains).filter(|&chain| starts[chain] + offset < starts[chain + 1]) {
+                let index = starts[chain] + offset;
+                let own = if index + 1 == starts[chain + 1] {
+                    rests[(chain + 1) % chains]
+                } else {
+                    column(self, index)
+                };
+                let sum = self.code.op(Vpaddq, own, carries[chain]);
+                carries[chain] = self.code.op(Vpsrlq, sum, i64::from(radix.size(index)));
+                limbs[chain].push(self.low_bits(sum, radix.size(index)));
+            }
+        }
+        carries.rotate_right(1);
+        carries[0] = self.times_excess(carries[0], 0, Vpmuludq);
+        for (limbs, carry) in limbs.iter_mut().zip(carries) {
+            limbs[0] = self.code.op(Vpaddq, limbs[0], carry);
+        }
+        Value::new(limbs.concat())
     }
 
     fn low_bits(&mut self, lanes: Register, bits: u32) -> Register {
@@ -294,12 +329,12 @@ impl Field for Lanes<'_> {
     }
 
     fn multiply(&mut self, left: &Value, right: &Value) -> Value {
-        let mut product = self.begin([left, right], Radix::product_terms);
+        let mut product = self.begin_product(left, right);
         self.carry(|field, index| field.column(&mut product, index))
     }
 
     fn square(&mut self, value: &Value) -> Value {
-        let mut product = self.begin([value, value], Radix::square_terms);
+        let mut product = self.begin_square(value);
         self.carry(|field, index| field.column(&mut product, index))
     }
 

@@ -1,17 +1,24 @@
 //! Field operations on x86, for any [`Radix`], so that a formula is written once for every kind of
 //! register. No operation checks its bounds: the prover does, on the whole program.
 
+mod halves;
+mod karatsuba;
 mod lanes;
 mod pairs;
+mod saturated;
 mod words;
 
 use std::cell::RefCell;
 use std::ops::RangeInclusive;
 
 use portwise_isa::contract::{Cell, Element, Input, Number};
-use portwise_isa::{Address, Operand};
+use portwise_isa::x86::Mnemonic::Vmovdqa;
+use portwise_isa::{Address, Operand, Register};
 
+pub(crate) use self::halves::PairedProduct;
+pub(crate) use self::karatsuba::{KaratsubaProduct, Thirds};
 pub(crate) use self::lanes::Lanes;
+pub(crate) use self::saturated::Saturated;
 pub(crate) use self::words::Words;
 use crate::builder::Builder;
 use crate::limbs::{Factor, Multiple, Multiplier, Radix};
@@ -159,5 +166,34 @@ impl Array {
             }
         };
         (0..names.len() * self.lanes).map(element).collect()
+    }
+}
+
+/// State that stays in vector registers while a loop runs.
+impl Builder {
+    /// Loads the first entry of `array`.
+    pub(crate) fn load_state(&mut self, array: Array) -> Vec<Register> {
+        self.topic("state");
+        let homes = (0..array.radix.limbs).map(|limb| array.address(0, limb));
+        homes
+            .map(|home| self.vex(Vmovdqa, &[home.into()]))
+            .collect()
+    }
+
+    /// [`Self::carry_over`] for each limb of a value that the step has computed.
+    pub(crate) fn carry_all_over(&mut self, state: &[Register], next: &Value) {
+        for (&state, limb) in state.iter().zip(&next.limbs) {
+            self.carry_over(state, limb.register().expect("the step computes it"));
+        }
+    }
+
+    /// Undoes [`Self::load_state`].
+    pub(crate) fn store_state(&mut self, array: Array, state: &[Register]) {
+        for (limb, &register) in state.iter().enumerate() {
+            self.x86(
+                Vmovdqa,
+                vec![array.address(0, limb).into(), register.into()],
+            );
+        }
     }
 }

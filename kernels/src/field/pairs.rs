@@ -70,12 +70,12 @@ impl Lanes<'_> {
         self.code.op(Vpaddd, padded, signed)
     }
 
-    /// `(b - a, b + a)` from the carried `(a, b)`.
-    pub(crate) fn difference_and_sum(&mut self, value: &Value) -> Value {
+    /// `(a + b, a - b)` from the carried `(a, b)`.
+    pub(crate) fn padded_sum_and_difference(&mut self, value: &Value) -> Value {
         self.each_limb(|field, index| {
             let limb = field.in_register(value.limb(index)).into();
             let swapped = field.spread(&limb, [2, 0]).into();
-            field.combine(index, [&swapped, &limb], [-1, 0, 1, 0], 2)
+            field.combine(index, [&swapped, &limb], [1, 0, -1, 0], 2)
         })
     }
 }

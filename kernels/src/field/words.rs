@@ -27,11 +27,16 @@ impl<'a> Words<'a> {
         Self { code, radix }
     }
 
-    fn update(&mut self, mnemonic: Mnemonic, target: Register, source: impl Into<Operand>) {
+    pub(super) fn update(
+        &mut self,
+        mnemonic: Mnemonic,
+        target: Register,
+        source: impl Into<Operand>,
+    ) {
         self.code.x86(mnemonic, vec![target.into(), source.into()]);
     }
 
-    fn copy(&mut self, source: impl Into<Operand>) -> Register {
+    pub(super) fn copy(&mut self, source: impl Into<Operand>) -> Register {
         let copy = self.code.register(RegisterClass::General, 8);
         self.update(Mov, copy, source);
         copy
@@ -43,7 +48,7 @@ impl<'a> Words<'a> {
         result
     }
 
-    fn constant(&mut self, name: &str, value: u64) -> Operand {
+    pub(super) fn constant(&mut self, name: &str, value: u64) -> Operand {
         self.code.constant(name, value.to_le_bytes().into()).into()
     }
 

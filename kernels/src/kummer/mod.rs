@@ -69,7 +69,6 @@ struct Glue {
 fn kernel(definition: &Definition, program: Program, contract: Contract, glue: Glue) -> Kernel {
     let header = definition.header();
     let shared = [
-        ("ENTRY", definition.entry_point()),
         ("LADDER", ladder_symbol(definition)),
         ("STEPS", STEPS.to_string()),
         ("SWAP_WORD", format!("{:#x}u", glue.swap_word)),
@@ -78,7 +77,7 @@ fn kernel(definition: &Definition, program: Program, contract: Contract, glue: G
     let macros: String = macros
         .map(|(name, value)| format!("#define {name} {value}\n"))
         .collect();
-    let ladder = format!("#include \"{}\"\n\n{macros}\n{}", header.name, glue.text);
+    let ladder = format!("{macros}\n{}", glue.text);
     Kernel {
         routines: vec![Routine {
             file: "ladder.S",

@@ -2,7 +2,8 @@
 
 #include <stdint.h>
 
-#include "portwise_poly1305_4x1.h"
+#define STACK_BYTES 4096
+#include "entry.h"
 
 #define LANES 4
 #define BLOCKS 16
@@ -36,7 +37,7 @@ static wide gather(limbs h, int lane) {
   return number + 5 * carry;
 }
 
-int portwise_poly1305_4x1(unsigned char *q, const unsigned char *n, const unsigned char *p) {
+static void compute(unsigned char *q, const unsigned char *n, const unsigned char *p) {
   const wide clamp = (wide)0x0ffffffc0ffffffc << 64 | 0x0ffffffc0fffffff;
   _Alignas(32) limbs state[2], message[BLOCKS];
 
@@ -53,5 +54,4 @@ int portwise_poly1305_4x1(unsigned char *q, const unsigned char *n, const unsign
     wide tag = gather(state[0], lane) + load(n + 32 * lane + 16);
     __builtin_memcpy(q + 16 * lane, &tag, 16);
   }
-  return 0;
 }

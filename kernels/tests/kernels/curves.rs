@@ -23,12 +23,21 @@ fn every_ed25519_routine_leaves_limbs_that_the_others_take() {
             let limbs = contract.elements.iter().flat_map(|each| &each.limbs);
             let input = |cell| contract.inputs.iter().find(|input| input.cell == cell);
             limbs
-                .map(|&(cell, _)| input(cell).unwrap().range.clone())
+                .filter_map(|&(cell, _)| Some(input(cell)?.range.clone()))
                 .collect()
         };
         let common = taken(&routines[0])[..size].to_vec();
         for routine in &routines {
             assert!(taken(routine).chunks(size).all(|ranges| ranges == common));
+            // These routines read their operands from other arrays than the one that they write.
+            let inputs = routine
+                .contract
+                .inputs
+                .iter()
+                .filter(|_| taken(routine).is_empty());
+            for (index, input) in inputs.enumerate() {
+                assert!(input.range.end() >= common[index / 2 % size].end());
+            }
             for limbs in prove(&routine.program, &routine.contract).unwrap().limbs {
                 for (left, taken) in limbs.iter().zip(&common) {
                     let fits = taken.contains(left.start()) && taken.contains(left.end());

@@ -58,7 +58,11 @@ struct Walker<'a> {
 }
 
 /// The best version of each walker in each of the later rounds.
-pub(super) fn run<'a>(setting: &'a Setting<'a>, starts: Vec<(&'a Work, Recipe)>, search: &Search) -> Vec<Version<'a>> {
+pub(super) fn run<'a>(
+    setting: &'a Setting<'a>,
+    starts: Vec<(&'a Work, Recipe)>,
+    search: &Search,
+) -> Vec<Version<'a>> {
     let (began, mut seeds) = (Instant::now(), SmallRng::seed_from_u64(search.seed));
     let start = |(work, recipe)| Walker::new(setting, work, recipe, seeds.random());
     let mut walkers = Vec::from_iter(starts.into_iter().filter_map(start));
@@ -68,19 +72,30 @@ pub(super) fn run<'a>(setting: &'a Setting<'a>, starts: Vec<(&'a Work, Recipe)>,
         let Some(leader) = walkers.first() else { break };
         let done = f64::from(round) / f64::from(ROUNDS);
         let cycles = leader.best.cost - INSTRUCTION_COST * leader.best.lines.len() as f64;
-        (search.on_progress)(Progress { done, cycles, steps });
+        (search.on_progress)(Progress {
+            done,
+            cycles,
+            steps,
+        });
         if round > 0 {
             walkers.truncate((3 * walkers.len() / 4).max(SURVIVORS));
         }
         let turns = walkers.len().div_ceil(rayon::current_num_threads()) as u32;
         let budget = match search.budget {
-            Budget::Time(time) => Budget::Time(time.saturating_sub(began.elapsed()) / (ROUNDS - round) / turns),
+            Budget::Time(time) => {
+                Budget::Time(time.saturating_sub(began.elapsed()) / (ROUNDS - round) / turns)
+            }
             Budget::Steps(all) => Budget::Steps(all / u64::from(ROUNDS) / walkers.len() as u64),
         };
         let (temperature, stop) = (HOT * (COLD / HOT).powf(done), search.stop);
         let is_stopped = || stop.load(Ordering::Relaxed);
-        walkers.par_iter_mut().for_each(|it| it.walk(budget, temperature, is_stopped));
-        steps += walkers.iter_mut().map(|it| std::mem::take(&mut it.steps)).sum::<u64>();
+        walkers
+            .par_iter_mut()
+            .for_each(|it| it.walk(budget, temperature, is_stopped));
+        steps += walkers
+            .iter_mut()
+            .map(|it| std::mem::take(&mut it.steps))
+            .sum::<u64>();
         if 2 * round >= ROUNDS {
             found.extend(walkers.iter().map(|it| it.best.clone()));
         }
@@ -95,7 +110,14 @@ impl<'a> Walker<'a> {
         let mut meter = Meter::new(setting)?;
         let now = meter.version(work, &recipe)?;
         let (best, random) = (now.clone(), SmallRng::seed_from_u64(seed));
-        Some(Self { recipe, now, best, meter, random, steps: 0 })
+        Some(Self {
+            recipe,
+            now,
+            best,
+            meter,
+            random,
+            steps: 0,
+        })
     }
 
     fn walk(&mut self, budget: Budget, temperature: f64, is_stopped: impl Fn() -> bool) {
@@ -135,7 +157,10 @@ struct Meter<'a> {
 impl<'a> Meter<'a> {
     fn new(setting: &'a Setting<'a>) -> Option<Self> {
         let mut catalog = Catalog::new(setting.model);
-        let ending = setting.ending.iter().map(|it| catalog.place_fixed(it, Location::default()).ok());
+        let ending = setting
+            .ending
+            .iter()
+            .map(|it| catalog.place_fixed(it, Location::default()).ok());
         Some(Self {
             setting,
             ending: ending.collect::<Option<_>>()?,
@@ -149,13 +174,21 @@ impl<'a> Meter<'a> {
         let room = &self.setting.room;
         let body = registers::allocate(work, recipe, &lowering::lower(work, recipe), room)?;
         let (lines, stack) = room.enclose(body)?;
-        let mut placed: Vec<_> = lines.iter().map(|it| self.place(work, it)).collect::<Option<_>>()?;
+        let mut placed: Vec<_> = lines
+            .iter()
+            .map(|it| self.place(work, it))
+            .collect::<Option<_>>()?;
         placed.extend(&self.ending);
         if self.fluid.1 != self.catalog.templates.len() {
             self.fluid = (Fluid::new(&self.catalog), self.catalog.templates.len());
         }
         let cost = self.fluid.0.cycles(&placed) + INSTRUCTION_COST * lines.len() as f64;
-        Some(Version { work, lines, stack, cost })
+        Some(Version {
+            work,
+            lines,
+            stack,
+            cost,
+        })
     }
 
     /// Lines that differ only in their registers and offsets share a template.
@@ -179,9 +212,16 @@ impl<'a> Meter<'a> {
                     location.group = group.map_or(0, |it| u32::from(it) + 1);
                     location.offset = *offset;
                     bind(base);
-                    (*offset, *root) = (if i8::try_from(*offset).is_ok() { 8 } else { 128 }, None);
+                    (*offset, *root) = (
+                        if i8::try_from(*offset).is_ok() {
+                            8
+                        } else {
+                            128
+                        },
+                        None,
+                    );
                 }
-                Place::Number(_) | Place::Static(_) => {}
+                Place::Vector(_) | Place::Number(_) | Place::Static(_) => {}
             }
         }
         let template = *self.templates.entry(pattern).or_insert_with(|| {

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use portwise_isa::{
-    Architecture, Binary, Flags, Float, Instruction, Machine, Register, RegisterClass, RegisterId, Symbol, Unary,
+    Binary, Flags, Float, Instruction, Machine, Register, RegisterClass, RegisterId, Symbol, Unary,
     x86,
 };
 use rustc_hash::FxHashMap;
 
+use super::frame::{Stack, is_callee_saved};
 use crate::index::{GateId, IdVec};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -61,20 +62,23 @@ impl Circuit {
         (!circuit.is_spoilt).then_some(circuit)
     }
 
-    /// Whether all of a register ends as it began.
-    pub fn keeps(&mut self, register: Register) -> bool {
-        let widest = Architecture::X86.instruction_set().widest_register_bytes(register.class);
-        (0..widest).step_by(8).all(|offset| {
-            let word = register.view(offset, 8);
-            let value = self.read(word);
-            let (root, offset) = self.pointer(value, 0);
-            offset == 0 && self.gates[root].0 == Gate::Argument(word)
-        })
+    /// Whether eight bytes of a register end as they began.
+    pub fn keeps(&mut self, word: Register) -> bool {
+        let value = self.read(word);
+        let (root, offset) = self.pointer(value, 0);
+        offset == 0 && self.gates[root].0 == Gate::Argument(word)
     }
 
-    /// How many bytes of its frame the function writes.
-    pub fn stack_bytes(&self) -> usize {
-        self.bytes.keys().filter(|it| matches!(it, Byte::Frame(_))).count()
+    pub fn stack(&self) -> Stack {
+        let written = self
+            .bytes
+            .iter()
+            .filter(|it| matches!(it.0, Byte::Frame(_)));
+        let is_saved = |gate: GateId| matches!(self.gates[gate].0, Gate::Argument(it) if it.number().is_some_and(is_callee_saved));
+        Stack {
+            bytes: written.clone().count(),
+            spilled: written.filter(|it| !is_saved(it.1.0)).count(),
+        }
     }
 
     fn add(&mut self, gate: Gate, bits: u32) -> GateId {
@@ -84,8 +88,9 @@ impl Circuit {
     fn pointer(&self, address: GateId, offset: i64) -> Pointer {
         let constant = |it| self.known(it).map(|it| it as i64);
         let step = match self.gates[address] {
-            (Gate::Binary(Binary::Add, left, right), 64) => (constant(right).map(|it| (left, it)))
-                .or_else(|| Some((right, constant(left)?))),
+            (Gate::Binary(Binary::Add, left, right), 64) => {
+                (constant(right).map(|it| (left, it))).or_else(|| Some((right, constant(left)?)))
+            }
             (Gate::Binary(Binary::Sub, left, right), 64) => {
                 constant(right).map(|it| (left, it.wrapping_neg()))
             }
@@ -112,9 +117,14 @@ impl Circuit {
     }
 
     fn gather(&mut self, count: u32, byte: impl Fn(u32) -> Byte) -> GateId {
-        let pieces: Option<Vec<_>> = (0..count).map(|it| self.bytes.get(&byte(it)).copied()).collect();
+        let pieces: Option<Vec<_>> = (0..count)
+            .map(|it| self.bytes.get(&byte(it)).copied())
+            .collect();
         let mut whole = None;
-        for run in pieces.iter().flat_map(|it| it.chunk_by(|a, b| (a.0, a.1 + 1) == *b)) {
+        for run in pieces
+            .iter()
+            .flat_map(|it| it.chunk_by(|a, b| (a.0, a.1 + 1) == *b))
+        {
             let part = self.extract(run[0].0, 8 * run[0].1, 8 * run.len() as u32);
             whole = Some(whole.map_or(part, |low| self.concat(low, part)));
         }
@@ -166,7 +176,10 @@ impl Machine for Circuit {
     }
 
     fn binary(&mut self, operation: Binary, left: GateId, right: GateId) -> GateId {
-        let compares = matches!(operation, Binary::Equal | Binary::LessUnsigned | Binary::LessSigned);
+        let compares = matches!(
+            operation,
+            Binary::Equal | Binary::LessUnsigned | Binary::LessSigned
+        );
         let bits = if compares { 1 } else { self.bits(left) };
         match (self.known(left), self.known(right)) {
             (Some(a), Some(b)) => self.constant(bits, operation.apply(self.bits(left), a, b)),
@@ -207,7 +220,9 @@ impl Machine for Circuit {
         let spare = 64 - self.bits(value);
         match self.known(value) {
             _ if bits == self.bits(value) => value,
-            Some(number) if is_signed => self.constant(bits, ((number << spare) as i64 >> spare) as u64),
+            Some(number) if is_signed => {
+                self.constant(bits, ((number << spare) as i64 >> spare) as u64)
+            }
             Some(number) => self.constant(bits, number),
             None => self.add(Gate::Extend(value, is_signed), bits),
         }

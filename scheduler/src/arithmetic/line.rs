@@ -12,9 +12,15 @@ pub(super) enum Place {
     Register(u8),
     /// The low half of a register, a write to which clears the rest.
     Half(u8),
+    /// The low 16 bytes of a vector register.
+    Vector(u8),
     Number(i64),
     /// With the register in which the pointer came, if it is an argument or the stack pointer.
-    Memory { base: u8, offset: i32, root: Option<u8> },
+    Memory {
+        base: u8,
+        offset: i32,
+        root: Option<u8>,
+    },
     /// Where this load from static data reads.
     Static(WordId),
     /// A base, an index and a scale.
@@ -40,17 +46,22 @@ impl Line {
             Some(match *place {
                 Place::Register(number) => register(number, 8).into(),
                 Place::Half(number) => register(number, 4).into(),
+                Place::Vector(number) => Register::vector(number, 16).into(),
                 Place::Number(number) => Operand::Immediate(number),
-                Place::Memory { base, offset, .. } => Operand::Memory(Address::based(register(base, 8), offset.into())),
+                Place::Memory { base, offset, .. } => {
+                    Operand::Memory(Address::based(register(base, 8), offset.into()))
+                }
                 Place::Sum(base, index, scale) => Operand::Memory(Address {
                     index: Some(register(index, 8)),
                     scale: scale.into(),
                     ..Address::based(register(base, 8), 0)
                 }),
                 Place::Static(load) => match work.word(load) {
-                    Word::Load { base: Base::Symbol(symbol), offset, .. } => {
-                        Operand::Memory(Address::of_symbol(symbol.clone(), (*offset).into()))
-                    }
+                    Word::Load {
+                        base: Base::Symbol(symbol),
+                        offset,
+                        ..
+                    } => Operand::Memory(Address::of_symbol(symbol.clone(), (*offset).into())),
                     _ => return None,
                 },
             })

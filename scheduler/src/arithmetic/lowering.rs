@@ -53,8 +53,8 @@ pub(super) fn lower(work: &Work, recipe: &Recipe) -> Lowered {
     let results = work.reading.results.iter();
     let results = Vec::from_iter(results.map(|it| (it.0, lowering.value(it.1))));
     lowering.sweeps.flush();
-    for (register, value) in results {
-        lowering.effect(Kind::Return(register), [Some(value), None]);
+    for (outlet, value) in results {
+        lowering.effect(Kind::Return(outlet), [Some(value), None]);
     }
     Lowered {
         values: lowering.sweeps.most.len(),
@@ -73,7 +73,9 @@ impl Lowering<'_> {
                 self.value(high);
                 let work = self.work;
                 let halves = work.products[high].into_iter().flatten();
-                halves.flat_map(|it| &work.uses[it]).for_each(|&term| self.add(term));
+                halves
+                    .flat_map(|it| &work.uses[it])
+                    .for_each(|&term| self.add(term));
             }
         }
     }
@@ -94,7 +96,10 @@ impl Lowering<'_> {
         for &feeder in &work.columns[column].feeders {
             self.sum(feeder);
         }
-        work.columns[column].terms.iter().for_each(|&term| self.add(term));
+        work.columns[column]
+            .terms
+            .iter()
+            .for_each(|&term| self.add(term));
         *self.sums[column].insert(self.sweeps.finish(column))
     }
 
@@ -104,7 +109,8 @@ impl Lowering<'_> {
         while self.stores_made < count {
             let position = self.stores_made;
             for &word in &work.needed {
-                if matches!(work.word(word), Word::Load { after: Some(after), .. } if *after == position) {
+                if matches!(work.word(word), Word::Load { after: Some(after), .. } if *after == position)
+                {
                     self.value(word);
                 }
             }
@@ -116,8 +122,14 @@ impl Lowering<'_> {
     }
 
     fn effect(&mut self, kind: Kind, sources: [Option<Value>; 2]) {
-        let keeps_test = self.tested.filter(|it| it.1 == self.sweeps.operations.len());
-        self.sweeps.operations.push(Operation { kind, result: None, sources });
+        let keeps_test = self
+            .tested
+            .filter(|it| it.1 == self.sweeps.operations.len());
+        self.sweeps.operations.push(Operation {
+            kind,
+            result: None,
+            sources,
+        });
         self.tested = keeps_test.map(|it| (it.0, it.1 + 1));
     }
 
@@ -126,11 +138,17 @@ impl Lowering<'_> {
             return value;
         }
         let (work, way) = (self.work, self.recipe.ways[word]);
-        let sources = Vec::from_iter(operands(work.word(word)).into_iter().map(|it| self.value(it)));
+        let sources = Vec::from_iter(
+            operands(work.word(word))
+                .into_iter()
+                .map(|it| self.value(it)),
+        );
         let most = work.reading.words.all[word].1;
         let value = match *work.word(word) {
             Word::Argument(_) | Word::Constant(_) => word,
-            Word::Load { ref base, after, .. } => {
+            Word::Load {
+                ref base, after, ..
+            } => {
                 self.store_up_to(after.unwrap_or(0));
                 self.bases[word] = matches!(base, Base::Word(_)).then(|| sources[0]);
                 word
@@ -149,7 +167,9 @@ impl Lowering<'_> {
                 let count = work.reading.words.known(right).unwrap_or(0) as u32;
                 match operation {
                     Binary::ShiftRight => self.shift(Mnemonic::Shr, sources[0], None, count, most),
-                    Binary::ShiftRightSigned => self.shift(Mnemonic::Sar, sources[0], None, count, most),
+                    Binary::ShiftRightSigned => {
+                        self.shift(Mnemonic::Sar, sources[0], None, count, most)
+                    }
                     Binary::And => self.update(Mnemonic::And, [sources[0], sources[1]], most),
                     Binary::Or => self.update(Mnemonic::Or, [sources[0], sources[1]], most),
                     _ => self.update(Mnemonic::Xor, [sources[0], sources[1]], most),
@@ -169,29 +189,52 @@ impl Lowering<'_> {
         }
         factors.rotate_left(usize::from(self.recipe.ways[high] % 2));
         let (kind, sources) = (Kind::Multiply(high), factors.map(Some));
-        self.sweeps.operations.push(Operation { kind, result: Some(low), sources });
+        self.sweeps.operations.push(Operation {
+            kind,
+            result: Some(low),
+            sources,
+        });
         (self.values[low], self.values[high]) = (Some(low), Some(high));
         half
     }
 
     fn update(&mut self, mnemonic: Mnemonic, sources: [Value; 2], most: u64) -> Value {
         self.sweeps.flush();
-        let kind = Kind::Update { mnemonic, commutes: true };
+        let kind = Kind::Update {
+            mnemonic,
+            commutes: true,
+        };
         self.sweeps.emit(kind, sources.map(Some), most)
     }
 
-    fn shift(&mut self, mnemonic: Mnemonic, value: Value, fill: Option<Value>, count: u32, most: u64) -> Value {
+    fn shift(
+        &mut self,
+        mnemonic: Mnemonic,
+        value: Value,
+        fill: Option<Value>,
+        count: u32,
+        most: u64,
+    ) -> Value {
         self.sweeps.flush();
-        self.sweeps.emit(Kind::Shift(mnemonic, count as u8), [Some(value), fill], most)
+        self.sweeps.emit(
+            Kind::Shift(mnemonic, count as u8),
+            [Some(value), fill],
+            most,
+        )
     }
 
     fn scale(&mut self, value: Value, (constant, by): (Value, u64), way: u8, most: u64) -> Value {
-        let mut lea = |index, scale: u64, most| self.sweeps.emit(Kind::Lea(scale as u8), [Some(value), Some(index)], most);
+        let mut lea = |index, scale: u64, most| {
+            self.sweeps
+                .emit(Kind::Lea(scale as u8), [Some(value), Some(index)], most)
+        };
         let is_one_lea = |it: u64| matches!(it, 2 | 3 | 5 | 9);
         if is_one_lea(by) {
             return lea(value, by - 1, most);
         }
-        let outer = [2, 4, 8].into_iter().find(|it| (by - 1) % it == 0 && is_one_lea((by - 1) / it));
+        let outer = [2, 4, 8]
+            .into_iter()
+            .find(|it| (by - 1) % it == 0 && is_one_lea((by - 1) / it));
         if let Some(outer) = outer.filter(|_| way % 2 == 1) {
             let inner = lea(value, (by - 1) / outer - 1, u64::MAX);
             return lea(inner, outer, most);
@@ -200,7 +243,8 @@ impl Lowering<'_> {
             _ if by.is_power_of_two() => self.shift(Mnemonic::Shl, value, None, by.ilog2(), most),
             Ok(small) => {
                 self.sweeps.flush();
-                self.sweeps.emit(Kind::Scale(small), [Some(value), None], most)
+                self.sweeps
+                    .emit(Kind::Scale(small), [Some(value), None], most)
             }
             Err(_) => self.update(Mnemonic::Imul, [value, constant], most),
         }
@@ -227,7 +271,14 @@ impl Lowering<'_> {
             0 => (Mnemonic::Cmovne, [clear, set]),
             _ => (Mnemonic::Cmove, [set, clear]),
         };
-        let value = self.sweeps.emit(Kind::Update { mnemonic, commutes: false }, sources.map(Some), most);
+        let value = self.sweeps.emit(
+            Kind::Update {
+                mnemonic,
+                commutes: false,
+            },
+            sources.map(Some),
+            most,
+        );
         self.tested = Some((bit, self.sweeps.operations.len()));
         value
     }

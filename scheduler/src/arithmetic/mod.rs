@@ -13,22 +13,25 @@ mod operation;
 mod reading;
 mod recipe;
 mod registers;
+mod results;
 mod sweeps;
 mod words;
 mod work;
 
 use annealing::Setting;
 use circuit::Circuit;
-use frame::{Room, is_callee_saved};
+use frame::{Room, Stack, is_callee_saved};
 use portwise_isa::x86::{self, Mnemonic};
-use portwise_isa::{Caller, Chain, Flow, Instruction, Machine, Promises, Register, RegisterClass, RegisterId};
+use portwise_isa::{
+    Caller, Chain, Flow, Instruction, Promises, Register, RegisterClass, RegisterId,
+};
 use portwise_models::Model;
 use recipe::{Means, Recipe, Scan};
+use results::Results;
 use words::Word;
 use work::Work;
 
 use crate::facts::Facts;
-use crate::index::GateId;
 use crate::search::Search;
 use crate::target::Extensions;
 
@@ -44,6 +47,8 @@ pub(crate) struct Arithmetic<'f> {
     pub first: usize,
     /// One for each way to read its products by constants.
     works: Vec<Work>,
+    /// What comes after the frame is gone, the return included.
+    ending: Vec<Instruction>,
     room: Room,
     extensions: Extensions,
     /// How far below the return address the function writes.
@@ -51,13 +56,21 @@ pub(crate) struct Arithmetic<'f> {
 }
 
 /// All of a function from [`Arithmetic::first`] on.
-pub(crate) type Rewritten = (Vec<Instruction>, frame::Stack);
+pub(crate) type Rewritten = (Vec<Instruction>, Stack);
 
 impl<'f> Arithmetic<'f> {
     /// None unless only its callers enter it, it has no branch, and it has carries to regroup.
-    pub fn of(facts: &Facts<'f>, promises: &Promises, reserved: &[Register], most_growth: u32) -> Option<Self> {
+    pub fn of(
+        facts: &Facts<'f>,
+        promises: &Promises,
+        reserved: &[Register],
+        most_growth: u32,
+    ) -> Option<Self> {
         let (function, surroundings) = (facts.function, facts.surroundings);
-        let (code, last) = (&function.instructions[..], function.instructions.len().checked_sub(1)?);
+        let (code, last) = (
+            &function.instructions[..],
+            function.instructions.len().checked_sub(1)?,
+        );
         let first = usize::from(x86::opcode_of(&code[0])?.code.mnemonic() == Mnemonic::Endbr64);
         let body = facts.effects.get(first..last)?;
         let is_plain = promises.private_memory
@@ -73,39 +86,60 @@ impl<'f> Arithmetic<'f> {
             && body.iter().all(|it| it.flow == Flow::Next && !it.is_opaque)
             && !reserved.iter().any(|&it| facts.is_written(it, 0..last));
         let mut circuit = is_plain.then(|| Circuit::of(&code[first..last]))??;
-        let results = results(facts, &mut circuit)?;
+        let Results {
+            words: results,
+            clearing,
+        } = Results::of(facts, &mut circuit)?;
         let mut works: Vec<Work> = Vec::new();
         for digits in 0..=3 {
             let work = Work::of(reading::read(&circuit, &results, digits)?);
             let is_new = works.last().is_none_or(|it| it.terms != work.terms);
             works.extend(is_new.then_some(work));
         }
-        let is_foreign = |it: &Word| matches!(*it, Word::Argument(register) if is_callee_saved(register));
-        let is_sound = !works[0].needed.iter().any(|&it| is_foreign(works[0].word(it)));
+        let is_foreign =
+            |it: &Word| matches!(*it, Word::Argument(register) if is_callee_saved(register));
+        let is_sound = !works[0]
+            .needed
+            .iter()
+            .any(|&it| is_foreign(works[0].word(it)));
         (is_sound && works[0].has_wide_arithmetic()).then_some(())?;
-        let (stack_bytes, has_red_zone) = (circuit.stack_bytes(), promises.red_zone || surroundings.file_uses_red_zone);
-        let generals = reserved.iter().filter(|it| it.class == RegisterClass::General);
+        let (stack, has_red_zone) = (
+            circuit.stack(),
+            promises.red_zone || surroundings.file_uses_red_zone,
+        );
+        let generals = reserved
+            .iter()
+            .filter(|it| it.class == RegisterClass::General);
         Some(Self {
             code,
             first,
             works,
+            ending: [clearing, vec![code[last].clone()]].concat(),
             room: Room {
-                reserved: generals.filter_map(|it| it.number()).fold(0, |all, it| all | 1 << it),
+                reserved: generals
+                    .filter_map(|it| it.number())
+                    .fold(0, |all, it| all | 1 << it),
                 keeps_frame_pointer: facts.has_frame_pointer(),
-                red_zone_bytes: if has_red_zone { function.architecture.red_zone_bytes() as usize } else { 0 },
-                most_bytes: LARGEST_FRAME.min(stack_bytes + most_growth as usize),
+                red_zone_bytes: if has_red_zone {
+                    function.architecture.red_zone_bytes() as usize
+                } else {
+                    0
+                },
+                most: Stack {
+                    bytes: LARGEST_FRAME.min(stack.bytes + most_growth as usize),
+                    spilled: stack.spilled + most_growth as usize,
+                },
             },
             extensions: match promises.regions.allows_new_extensions {
                 true => Extensions::Any,
                 false => Extensions::used_by(code),
             },
-            stack_bytes,
+            stack_bytes: stack.bytes,
         })
     }
 
     /// The best first.
     pub fn search(&self, model: &Model, chains: &[Chain], search: &Search) -> Vec<Rewritten> {
-        let ret = &self.code[self.code.len() - 1..];
         let has = |mnemonic, count| {
             let sample = x86::instruction(mnemonic, vec![x86::RAX.into(); count]);
             sample.is_some_and(|it| self.extensions.allow(&it) && model.timing(&it).is_ok())
@@ -124,31 +158,30 @@ impl<'f> Arithmetic<'f> {
             model,
             room: self.room.clone(),
             chains,
-            ending: [ret, &Caller::between_calls(self.code, chains)].concat(),
+            ending: [
+                self.ending.clone(),
+                Caller::between_calls(self.code, chains),
+            ]
+            .concat(),
         };
         let versions = annealing::run(&setting, starts, search).into_iter();
         let written = versions.filter_map(|version| {
             let lines = version.lines.iter();
             let code = lines.map(|it| it.instruction(version.work, RegisterId::Physical));
-            let code: Option<_> = code.chain([Some(ret[0].clone())]).collect();
-            Some((code?, version.stack))
+            let code: Vec<_> = code
+                .chain(self.ending.iter().cloned().map(Some))
+                .collect::<Option<_>>()?;
+            let is_vector = |it: &&Instruction| {
+                it.operands
+                    .first()
+                    .and_then(|it| it.register())
+                    .is_some_and(|it| it.class == RegisterClass::Vector)
+            };
+            code.iter()
+                .filter(is_vector)
+                .all(|it| self.extensions.allow(it))
+                .then_some((code, version.stack))
         });
         written.collect()
     }
-}
-
-/// The general registers that a caller may read and need not be kept, each with its last value.
-/// None if the function changes any other that is read.
-fn results(facts: &Facts, circuit: &mut Circuit) -> Option<Vec<(u8, GateId)>> {
-    let (set, mut results) = (facts.function.architecture.instruction_set(), Vec::new());
-    let live = facts.live_after(facts.effects.len().checked_sub(2)?);
-    let live = live.registers.keys().map(|&(class, id)| Register::new(class, id, 8));
-    for register in live.chain(set.callee_saved.iter().copied()) {
-        match register.number()? {
-            _ if register.class != RegisterClass::General => circuit.keeps(register).then_some(())?,
-            number if is_callee_saved(number) || register == set.stack_pointer => circuit.keeps(register).then_some(())?,
-            number => results.push((number, circuit.read(register))),
-        }
-    }
-    Some(results)
 }

@@ -2,6 +2,7 @@
 
 use portwise_isa::x86::Mnemonic;
 
+use super::results::Outlet;
 use crate::index::WordId;
 
 /// A word, or a partial result that is numbered after the words.
@@ -10,7 +11,10 @@ pub(super) type Value = WordId;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     /// The result takes the place of the first source.
-    Update { mnemonic: Mnemonic, commutes: bool },
+    Update {
+        mnemonic: Mnemonic,
+        commutes: bool,
+    },
     /// The same, with this last operand. Only a double shift has two sources.
     Shift(Mnemonic, u8),
     /// The result is the low half, and this is the high one.
@@ -24,8 +28,7 @@ pub(super) enum Kind {
     Clear,
     /// The second source goes this far past the first. So many stores came before.
     Store(i32, usize),
-    /// The source ends in this register.
-    Return(u8),
+    Return(Outlet),
 }
 
 #[derive(Clone, Copy, Debug)]

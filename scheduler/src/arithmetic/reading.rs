@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::circuit::{Circuit, Gate, Pointer};
 use super::form::{Atom, Form, Integer, RADIX, nearest};
+use super::results::Outlet;
 use super::words::{Base, Word, Words};
 use crate::index::{GateId, WordId};
 
@@ -22,12 +23,15 @@ pub(super) struct Reading {
     pub words: Words,
     /// A pointer, an offset and a value, in order.
     pub stores: Vec<(WordId, i32, WordId)>,
-    /// The number of a register, and what it returns.
-    pub results: Vec<(u8, WordId)>,
+    pub results: Vec<(Outlet, WordId)>,
 }
 
 /// A product by a large constant of at most `digits` signed binary digits is read as shifts.
-pub(super) fn read(circuit: &Circuit, results: &[(u8, GateId)], digits: usize) -> Option<Reading> {
+pub(super) fn read(
+    circuit: &Circuit,
+    results: &[(Outlet, GateId)],
+    digits: usize,
+) -> Option<Reading> {
     // A sum that is needed as a word must not be done again inside a later one.
     let mut first = Reader::new(circuit, digits, FxHashSet::default());
     first.outputs(results)?;
@@ -59,7 +63,7 @@ impl<'c> Reader<'c> {
         }
     }
 
-    fn outputs(&mut self, results: &[(u8, GateId)]) -> Option<Reading> {
+    fn outputs(&mut self, results: &[(Outlet, GateId)]) -> Option<Reading> {
         let circuit = self.circuit;
         let stored = circuit.stores.iter().flat_map(|it| [it.0.0, it.1]);
         let mut wanted = FxHashSet::from_iter(stored.chain(results.iter().map(|it| it.1)));
@@ -70,25 +74,49 @@ impl<'c> Reader<'c> {
         }
         for gate in circuit.gates.ids().filter(|it| wanted.contains(it)) {
             let mut value = self.evaluate(gate)?;
-            if self.cuts.contains(&gate) || value.range.iter().any(|it| it.abs() > LARGEST_SUM) {
+            let by_atoms = self.words.range(&value.form);
+            value = value.within(by_atoms);
+            if self.cuts.contains(&gate)
+                || self.is_scaling(&value.form)
+                || value.range.iter().any(|it| it.abs() > LARGEST_SUM)
+            {
                 let word = self.word(&value);
                 value = self.words.integer(word);
             }
             self.values.insert(gate, value);
         }
         let stores = circuit.stores.iter().map(|&((root, offset), value)| {
-            Some((self.word_of(root), offset.try_into().ok()?, self.word_of(value)))
+            Some((
+                self.word_of(root),
+                offset.try_into().ok()?,
+                self.word_of(value),
+            ))
         });
         Some(Reading {
             stores: stores.collect::<Option<_>>()?,
-            results: results.iter().map(|it| (it.0, self.word_of(it.1))).collect(),
+            results: results
+                .iter()
+                .map(|it| (it.0, self.word_of(it.1)))
+                .collect(),
             words: self.words.clone(),
         })
     }
 
+    /// Whether a sum is one that `lea` makes on the way to a multiple of a word.
+    fn is_scaling(&self, form: &Form) -> bool {
+        match (form.constant, &form.terms[..]) {
+            (0, &[(Atom::Word(a), 1), (Atom::Word(b), 1)]) => {
+                self.words.as_multiple(a).0 == self.words.as_multiple(b).0
+            }
+            _ => false,
+        }
+    }
+
     fn inputs(&self, gate: GateId) -> Vec<GateId> {
         match self.circuit.gates[gate].0 {
-            Gate::Load((root, _), _) if matches!(self.circuit.gates[root].0, Gate::Symbol(_)) => vec![],
+            Gate::Load((root, _), _) if matches!(self.circuit.gates[root].0, Gate::Symbol(_)) => {
+                vec![]
+            }
             Gate::Load((it, _), _) | Gate::Extract(it, _) | Gate::Extend(it, _) => vec![it],
             Gate::Binary(_, left, right) | Gate::Concat(left, right) => vec![left, right],
             Gate::Carry(operands, _) => operands.to_vec(),
@@ -103,10 +131,15 @@ impl<'c> Reader<'c> {
             (Gate::Constant(number), bits) => return Some(Integer::constant(small(number, bits))),
             (Gate::Argument(register), _) => {
                 let kept = x86::RSP == register || register.class != RegisterClass::General;
-                self.words.name(Word::Argument(register.number().filter(|_| !kept)?), u64::MAX)
+                self.words.name(
+                    Word::Argument(register.number().filter(|_| !kept)?),
+                    u64::MAX,
+                )
             }
             (Gate::Load(pointer, after), 64) => self.load(pointer, after)?,
-            (Gate::Binary(operation, left, right), _) => return self.binary(operation, [left, right]),
+            (Gate::Binary(operation, left, right), _) => {
+                return self.binary(operation, [left, right]);
+            }
             (Gate::Carry(operands, subtracts), _) => return self.carry(&operands, subtracts),
             (Gate::Extract(whole, 0), _) => return Some(self.values[&whole].clone()),
             (Gate::Extract(whole, low), _) => {
@@ -120,7 +153,10 @@ impl<'c> Reader<'c> {
             (Gate::Concat(low, high), _) => {
                 let (below, weight) = (self.unsigned_of(low), 1 << circuit.bits(low));
                 if let Some(above) = self.values[&high].known() {
-                    return Some(below.plus(weight, &Integer::constant(nearest(above, circuit.bits(high)))));
+                    return Some(below.plus(
+                        weight,
+                        &Integer::constant(nearest(above, circuit.bits(high))),
+                    ));
                 }
                 let [below, above] = [self.word(&below), self.word_of(high)];
                 let above = self.words.multiple(above, weight as u64);
@@ -153,11 +189,21 @@ impl<'c> Reader<'c> {
     fn load(&mut self, (root, offset): Pointer, after: usize) -> Option<WordId> {
         let (base, after) = match &self.circuit.gates[root].0 {
             Gate::Symbol(symbol) if symbol.relocation != Relocation::Address => return None,
-            Gate::Symbol(symbol) => (Base::Symbol(symbol.clone()), (!symbol.is_read_only).then_some(after)),
+            Gate::Symbol(symbol) => (
+                Base::Symbol(symbol.clone()),
+                (!symbol.is_read_only).then_some(after),
+            ),
             _ => (Base::Word(self.word_of(root)), Some(after)),
         };
         let offset = offset.try_into().ok()?;
-        Some(self.words.name(Word::Load { base, offset, after }, u64::MAX))
+        Some(self.words.name(
+            Word::Load {
+                base,
+                offset,
+                after,
+            },
+            u64::MAX,
+        ))
     }
 
     fn binary(&mut self, operation: Binary, gates: [GateId; 2]) -> Option<Integer> {
@@ -173,7 +219,9 @@ impl<'c> Reader<'c> {
             return Some(value);
         }
         if matches!(operation, Binary::Or | Binary::Xor) && bits == 64 {
-            let joined = self.joined(&left, &right).or_else(|| self.joined(&right, &left));
+            let joined = self
+                .joined(&left, &right)
+                .or_else(|| self.joined(&right, &left));
             if joined.is_some() {
                 return joined;
             }
@@ -183,7 +231,8 @@ impl<'c> Reader<'c> {
             Binary::And | Binary::Or | Binary::Xor => self.bitwise(operation, [&left, &right]),
             Binary::ShiftLeft => {
                 let word = self.word(&left);
-                self.words.multiple(word, Binary::ShiftLeft.apply(64, 1, count?))
+                self.words
+                    .multiple(word, Binary::ShiftLeft.apply(64, 1, count?))
             }
             Binary::ShiftRight | Binary::ShiftRightSigned if bits == 64 => {
                 let word = self.word(&left);
@@ -200,7 +249,11 @@ impl<'c> Reader<'c> {
                 if let Some(halves) = self.shifts_for(factors) {
                     return Some(halves[usize::from(is_high)].clone());
                 }
-                if is_high { self.words.high(factors) } else { self.words.low(factors) }
+                if is_high {
+                    self.words.high(factors)
+                } else {
+                    self.words.low(factors)
+                }
             }
             Binary::Equal => {
                 let difference = self.unsigned(&left.plus(-1, &right), bits);
@@ -222,16 +275,26 @@ impl<'c> Reader<'c> {
         let all = terms.iter().map(|it| it.1.trailing_zeros() + zeros(it.0));
         let gap = 1 << all.fold(constant.trailing_zeros().min(63), u32::min);
         (gap > 1 && below.range[0] >= 0 && below.range[1] < gap).then_some(())?;
-        if let ([(Atom::Word(low), 1)], [(Atom::Word(high), 1)]) = (&below.form.terms[..], &terms[..]) {
+        if let ([(Atom::Word(low), 1)], [(Atom::Word(high), 1)]) =
+            (&below.form.terms[..], &terms[..])
+        {
             self.words.funnel(*low, *high).is_none().then_some(())?;
         }
-        Some(self.unsigned(above, 64).within([0, RADIX - gap]).plus(1, below))
+        Some(
+            self.unsigned(above, 64)
+                .within([0, RADIX - gap])
+                .plus(1, below),
+        )
     }
 
     /// The halves of a product by a sparse constant. They may cancel against other terms.
     fn shifts_for(&mut self, factors: [WordId; 2]) -> Option<[Integer; 2]> {
         const SMALLEST: u64 = 1 << 16;
-        let [word, by] = if self.words.known(factors[0]).is_some() { [factors[1], factors[0]] } else { factors };
+        let [word, by] = if self.words.known(factors[0]).is_some() {
+            [factors[1], factors[0]]
+        } else {
+            factors
+        };
         let by = self.words.known(by).filter(|&it| it >= SMALLEST)?;
         let thrice = 3 * u128::from(by);
         let places = (0..=64).filter(|place| (thrice ^ u128::from(by)) >> (place + 1) & 1 == 1);
@@ -239,8 +302,14 @@ impl<'c> Reader<'c> {
         (places.clone().filter(|it| it % 64 != 0).count() < self.digits).then_some(())?;
         let [mut low, mut high] = [0, 0].map(Integer::constant);
         for place in places {
-            let sign = if thrice >> (place + 1) & 1 == 1 { 1 } else { -1 };
-            let below = self.words.multiple(word, Binary::ShiftLeft.apply(64, 1, place));
+            let sign = if thrice >> (place + 1) & 1 == 1 {
+                1
+            } else {
+                -1
+            };
+            let below = self
+                .words
+                .multiple(word, Binary::ShiftLeft.apply(64, 1, place));
             let above = self.words.shifted(Binary::ShiftRight, word, 64 - place);
             low = low.plus(sign, &self.words.integer(below));
             high = high.plus(sign, &self.words.integer(above));
@@ -253,7 +322,10 @@ impl<'c> Reader<'c> {
     /// Masks made of a bit come out as a selection by that bit.
     fn bitwise(&mut self, operation: Binary, operands: [&Integer; 2]) -> WordId {
         let cases = operands.map(|it| self.cases(it));
-        let is_mask = |it: &[WordId; 2]| it.iter().any(|&it| matches!(self.words.known(it), Some(0 | u64::MAX)));
+        let is_mask = |it: &[WordId; 2]| {
+            it.iter()
+                .any(|&it| matches!(self.words.known(it), Some(0 | u64::MAX)))
+        };
         let (bit, left, right) = match cases {
             [Some((bit, left)), Some((other, right))] if bit == other => (bit, left, right),
             [Some((bit, mask)), _] if is_mask(&mask) && operands[0].two_values().is_some() => {
@@ -273,7 +345,10 @@ impl<'c> Reader<'c> {
 
     fn cases(&mut self, value: &Integer) -> Option<(WordId, [WordId; 2])> {
         if let Some((bit, values)) = value.two_values() {
-            return Some((self.word(&bit), values.map(|it| self.words.constant(it as u64))));
+            return Some((
+                self.word(&bit),
+                values.map(|it| self.words.constant(it as u64)),
+            ));
         }
         match (value.form.constant, &value.form.terms[..]) {
             (0, &[(Atom::Word(word), 1)]) => match self.words.all[word].0 {
@@ -285,7 +360,10 @@ impl<'c> Reader<'c> {
     }
 
     fn carry(&mut self, operands: &[GateId], subtracts: bool) -> Option<Integer> {
-        let (sign, bits) = (if subtracts { -1 } else { 1 }, self.circuit.bits(operands[0]));
+        let (sign, bits) = (
+            if subtracts { -1 } else { 1 },
+            self.circuit.bits(operands[0]),
+        );
         let mut sum = Integer::constant(0);
         for (position, &operand) in operands.iter().enumerate() {
             let mut value = self.unsigned_of(operand);
@@ -339,14 +417,19 @@ impl<'c> Reader<'c> {
             Some(quotient) => quotient,
             None if bits == 64 && is_column(&value.form.reduced()) => self.quotient(value),
             None => {
-                let operands = [self.word(value), self.words.constant(u64::MAX >> (64 - bits))];
+                let operands = [
+                    self.word(value),
+                    self.words.constant(u64::MAX >> (64 - bits)),
+                ];
                 let word = self.words.bitwise(Binary::And, operands);
                 return self.words.integer(word);
             }
         };
         match value.two_values() {
             Some((bit, values)) => bit.choosing(values.map(|it| it.rem_euclid(1 << bits))),
-            None => value.plus(-1 << bits, &quotient).within([0, (1 << bits) - 1]),
+            None => value
+                .plus(-1 << bits, &quotient)
+                .within([0, (1 << bits) - 1]),
         }
     }
 
@@ -362,7 +445,10 @@ impl<'c> Reader<'c> {
             return word;
         }
         if let Some((bit, [clear, set])) = value.two_values().filter(|_| !is_column(&form)) {
-            form = Integer::atom(Atom::Word(self.word(&bit)), [0, 1]).choosing([clear, set]).form.reduced();
+            form = Integer::atom(Atom::Word(self.word(&bit)), [0, 1])
+                .choosing([clear, set])
+                .form
+                .reduced();
         }
         let mut sum = Integer::constant(form.constant).form;
         for (atom, factor) in form.terms {
@@ -389,10 +475,17 @@ impl<'c> Reader<'c> {
     /// A constant, a multiple of one word, or the two parts of a double shift.
     fn single_word(&mut self, form: &Form) -> Option<WordId> {
         if form.terms.is_empty() || form.constant != 0 {
-            return form.terms.is_empty().then(|| self.words.constant(form.constant as u64));
+            return form
+                .terms
+                .is_empty()
+                .then(|| self.words.constant(form.constant as u64));
         }
         if let [(Atom::Word(a), 1), (Atom::Word(b), 1)] = form.terms[..]
-            && self.words.funnel(a, b).or_else(|| self.words.funnel(b, a)).is_some()
+            && self
+                .words
+                .funnel(a, b)
+                .or_else(|| self.words.funnel(b, a))
+                .is_some()
         {
             return Some(self.words.bitwise(Binary::Or, [a, b]));
         }
@@ -420,7 +513,9 @@ fn is_column(form: &Form) -> bool {
 fn evident_quotient(value: &Integer, bits: u32) -> Option<Integer> {
     match value.range.map(|it| it >> bits) {
         [least, most] if least == most => Some(Integer::constant(least)),
-        _ => value.two_values().map(|(bit, values)| bit.choosing(values.map(|it| it >> bits))),
+        _ => value
+            .two_values()
+            .map(|(bit, values)| bit.choosing(values.map(|it| it >> bits))),
     }
 }
 
@@ -435,6 +530,7 @@ fn by_cases(operation: Binary, bits: u32, operands: [&Integer; 2]) -> Option<Int
     };
     let [left, right] = [cases(operands[0])?, cases(operands[1])?];
     let cut = |it: i128| it.rem_euclid(1 << bits) as u64;
-    let results = [0, 1].map(|it| small(operation.apply(bits, cut(left[it]), cut(right[it])), bits));
+    let results =
+        [0, 1].map(|it| small(operation.apply(bits, cut(left[it]), cut(right[it])), bits));
     Some(only.unwrap_or(Integer::constant(0)).choosing(results))
 }

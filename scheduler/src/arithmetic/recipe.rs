@@ -66,34 +66,69 @@ impl Recipe {
         let mut tasks = Vec::new();
         for &high in highs {
             let halves = work.products[high].into_iter().flatten();
-            let ranks = halves.flat_map(|it| &work.uses[it]).map(|&it| rank(work, it));
-            tasks.push((Task::Product(high), row(work, high, scan), ranks.min().unwrap_or(0)));
+            let ranks = halves
+                .flat_map(|it| &work.uses[it])
+                .map(|&it| rank(work, it));
+            tasks.push((
+                Task::Product(high),
+                row(work, high, scan),
+                ranks.min().unwrap_or(0),
+            ));
         }
         for term in (0..work.terms.len()).filter(is_single) {
-            tasks.push((Task::Term(term), row(work, work.terms[term].word, scan), rank(work, term)));
+            tasks.push((
+                Task::Term(term),
+                row(work, work.terms[term].word, scan),
+                rank(work, term),
+            ));
         }
         // A row starts at its lowest column, and one that waits for a sum comes after those that do not.
         let mut starts = IdVec::filled(work.products.len(), usize::MAX);
         for &(_, row, rank) in &tasks {
-            row.into_iter().for_each(|it| starts[it] = starts[it].min(rank));
+            row.into_iter()
+                .for_each(|it| starts[it] = starts[it].min(rank));
         }
         let key = |row: Option<WordId>, rank| match row {
-            Some(row) => (starts[row], matches!(work.word(row), Word::Load { .. }), Some(row)),
+            Some(row) => (
+                starts[row],
+                matches!(work.word(row), Word::Load { .. }),
+                Some(row),
+            ),
             None => (rank, false, None),
         };
         tasks.sort_by_key(|&(_, row, rank)| {
             let (start, is_ready, row) = key(row, rank);
             (start, !is_ready, row, rank)
         });
-        let step = |task, flushes| Step { task, flushes, parks: false, waits: false };
+        let step = |task, flushes| Step {
+            task,
+            flushes,
+            parks: false,
+            waits: false,
+        };
         let rows = tasks.chunk_by(|a, b| a.1 == b.1);
-        let mut steps = Vec::from_iter(rows.flat_map(|row| (0..).zip(row).map(|(at, it)| step(it.0, at == 0))));
-        let is_simple = |it: &&WordId| matches!(work.word(**it), Word::Binary(..) | Word::Funnel(..) | Word::Select(..) | Word::Low(_));
-        let words = work.needed.iter().filter(is_simple).filter(|&&it| work.products[it].is_none());
+        let mut steps =
+            Vec::from_iter(rows.flat_map(|row| (0..).zip(row).map(|(at, it)| step(it.0, at == 0))));
+        let is_simple = |it: &&WordId| {
+            matches!(
+                work.word(**it),
+                Word::Binary(..) | Word::Funnel(..) | Word::Select(..) | Word::Low(_)
+            )
+        };
+        let words = work
+            .needed
+            .iter()
+            .filter(is_simple)
+            .filter(|&&it| work.products[it].is_none());
         steps.extend(words.map(|&it| step(Task::Word(it), false)));
         steps.extend((0..work.reading.stores.len()).map(|it| step(Task::Store(it), false)));
         let ways = IdVec::filled(work.products.len(), 0);
-        Self { steps, ways, means, saved: MOST_SAVED }
+        Self {
+            steps,
+            ways,
+            means,
+            saved: MOST_SAVED,
+        }
     }
 
     pub fn change(&mut self, work: &Work, random: &mut SmallRng) {
@@ -110,10 +145,15 @@ impl Recipe {
                 self.ways[word] = random.random();
             }
             kind => {
-                let length = if kind < 80 { 1 } else { random.random_range(2..10) };
+                let length = if kind < 80 {
+                    1
+                } else {
+                    random.random_range(2..10)
+                };
                 let moved = Vec::from_iter(self.steps.drain(at..count.min(at + length)));
                 let reach = [2, 6, 20, count][random.random_range(0..4)];
-                let to = random.random_range(at.saturating_sub(reach)..=self.steps.len().min(at + reach));
+                let to = random
+                    .random_range(at.saturating_sub(reach)..=self.steps.len().min(at + reach));
                 self.steps.splice(to..to, moved);
             }
         }
@@ -131,7 +171,11 @@ fn row(work: &Work, word: WordId, scan: Scan) -> Option<WordId> {
     let mut variable = operands(work.word(word));
     variable.retain(|&it| words.known(it).is_none());
     let place = |&factor: &WordId| match *work.word(words.as_multiple(factor).0) {
-        Word::Load { base: Base::Word(base), offset, .. } => (base.position(), offset),
+        Word::Load {
+            base: Base::Word(base),
+            offset,
+            ..
+        } => (base.position(), offset),
         _ => (usize::MAX, 0),
     };
     variable.sort_by_key(place);

@@ -7,6 +7,7 @@ use super::line::{Line, Place};
 use super::lowering::Lowered;
 use super::operation::{Kind, Operation, Value};
 use super::recipe::Recipe;
+use super::results::Outlet;
 use super::words::Word;
 use super::work::Work;
 use crate::index::{Id, IdVec};
@@ -64,7 +65,12 @@ struct Allocation<'w> {
 }
 
 /// None if there are too few registers.
-pub(super) fn allocate(work: &Work, recipe: &Recipe, lowered: &Lowered, room: &Room) -> Option<Body> {
+pub(super) fn allocate(
+    work: &Work,
+    recipe: &Recipe,
+    lowered: &Lowered,
+    room: &Room,
+) -> Option<Body> {
     let mut allocation = Allocation::new(work, lowered, room.usable(recipe.saved));
     for (position, operation) in lowered.operations.iter().enumerate() {
         allocation.now = position;
@@ -76,7 +82,11 @@ pub(super) fn allocate(work: &Work, recipe: &Recipe, lowered: &Lowered, room: &R
 
 impl<'w> Allocation<'w> {
     fn new(work: &'w Work, lowered: &'w Lowered, usable: Vec<u8>) -> Self {
-        let unborn = State { register: None, home: Home::None, uses: Vec::new() };
+        let unborn = State {
+            register: None,
+            home: Home::None,
+            uses: Vec::new(),
+        };
         let mut it = Self {
             work,
             lowered,
@@ -89,7 +99,11 @@ impl<'w> Allocation<'w> {
             multiplications: Vec::new(),
             free_slots: Vec::new(),
             now: 0,
-            body: Body { lines: Vec::with_capacity(2 * lowered.operations.len()), slots: 0, written: 0 },
+            body: Body {
+                lines: Vec::with_capacity(2 * lowered.operations.len()),
+                slots: 0,
+                written: 0,
+            },
         };
         for (position, operation) in lowered.operations.iter().enumerate().rev() {
             for source in operation.sources() {
@@ -97,7 +111,8 @@ impl<'w> Allocation<'w> {
                     it.values[value].uses.push(position);
                 }
             }
-            it.multiplications.extend(matches!(operation.kind, Kind::Multiply(_)).then_some(position));
+            it.multiplications
+                .extend(matches!(operation.kind, Kind::Multiply(_)).then_some(position));
         }
         for (value, (word, _)) in work.reading.words.all.entries() {
             match *word {
@@ -119,10 +134,22 @@ impl<'w> Allocation<'w> {
                     (first, second) = (second, first);
                 }
                 self.lock(first);
-                let takes_numbers = !matches!(mnemonic, Mnemonic::Adcx | Mnemonic::Adox | Mnemonic::Imul | Mnemonic::Cmove | Mnemonic::Cmovne);
+                let takes_numbers = !matches!(
+                    mnemonic,
+                    Mnemonic::Adcx
+                        | Mnemonic::Adox
+                        | Mnemonic::Imul
+                        | Mnemonic::Cmove
+                        | Mnemonic::Cmovne
+                );
                 let source = self.operand(second, takes_numbers)?;
                 let to = self.destructible(first)?;
-                self.finish(operation, mnemonic, &[Place::Register(to), source], (result, to));
+                self.finish(
+                    operation,
+                    mnemonic,
+                    &[Place::Register(to), source],
+                    (result, to),
+                );
             }
             (Kind::Shift(mnemonic, count), Some(result)) => {
                 self.lock(first?);
@@ -143,13 +170,23 @@ impl<'w> Allocation<'w> {
             (Kind::Scale(by), Some(result)) => {
                 let source = self.operand(first?, false)?;
                 let to = self.destination(operation, result)?;
-                self.finish(operation, Mnemonic::Imul, &[Place::Register(to), source, Place::Number(by.into())], (result, to));
+                self.finish(
+                    operation,
+                    Mnemonic::Imul,
+                    &[Place::Register(to), source, Place::Number(by.into())],
+                    (result, to),
+                );
             }
             (Kind::Lea(scale), Some(result)) => {
                 self.lock(second?);
                 let sum = Place::Sum(self.in_register(first?)?, self.in_register(second?)?, scale);
                 let to = self.destination(operation, result)?;
-                self.finish(operation, Mnemonic::Lea, &[Place::Register(to), sum], (result, to));
+                self.finish(
+                    operation,
+                    Mnemonic::Lea,
+                    &[Place::Register(to), sum],
+                    (result, to),
+                );
             }
             (Kind::Clear, Some(zero)) => {
                 let to = self.values[zero].register.or_else(|| self.take(zero))?;
@@ -157,7 +194,9 @@ impl<'w> Allocation<'w> {
             }
             (Kind::Test, _) => {
                 let tested = Place::Register(self.in_register(first?)?);
-                self.body.lines.push(Line::new(Mnemonic::Test, &[tested; 2]));
+                self.body
+                    .lines
+                    .push(Line::new(Mnemonic::Test, &[tested; 2]));
             }
             (Kind::Store(offset, position), _) => {
                 self.capture_loads(position)?;
@@ -165,7 +204,18 @@ impl<'w> Allocation<'w> {
                 let to = self.memory(first?, offset)?;
                 self.body.lines.push(Line::new(Mnemonic::Mov, &[to, value]));
             }
-            (Kind::Return(register), _) => {
+            (Kind::Return(Outlet::Lane(vector, lane)), _) => {
+                let places = [
+                    Place::Vector(vector),
+                    Place::Register(self.in_register(first?)?),
+                    Place::Number(1),
+                ];
+                self.body.lines.push(match lane {
+                    0 => Line::new(Mnemonic::Vmovq, &places[..2]),
+                    _ => Line::new(Mnemonic::Pinsrq, &places),
+                });
+            }
+            (Kind::Return(Outlet::Register(register)), _) => {
                 self.copy_to(first?, register)?;
                 self.returned |= 1 << register;
             }
@@ -175,9 +225,20 @@ impl<'w> Allocation<'w> {
         Some(())
     }
 
-    fn mulx(&mut self, operation: &Operation, [low, high]: [Value; 2], mut factors: [Value; 2]) -> Option<()> {
+    fn mulx(
+        &mut self,
+        operation: &Operation,
+        [low, high]: [Value; 2],
+        mut factors: [Value; 2],
+    ) -> Option<()> {
         let is_there = |it| self.factor == Some(it) || self.holders[usize::from(RDX)] == Some(it);
-        factors.sort_by_key(|&it| (!is_there(it), !self.is_next_factor(it), self.values[it].register.is_some()));
+        factors.sort_by_key(|&it| {
+            (
+                !is_there(it),
+                !self.is_next_factor(it),
+                self.values[it].register.is_some(),
+            )
+        });
         let [factor, other] = factors;
         if self.factor != Some(factor) {
             self.copy_to(factor, RDX)?;
@@ -188,24 +249,54 @@ impl<'w> Allocation<'w> {
             self.unplace(factor);
             self.place(factor, RDX);
         }
-        let source = if other == factor { Place::Register(RDX) } else { self.operand(other, false)? };
+        let source = if other == factor {
+            Place::Register(RDX)
+        } else {
+            self.operand(other, false)?
+        };
         self.release(operation);
         self.locked = 0;
         // With one register for both halves, it gets the high one.
-        let first = self.take(if self.values[low].uses.is_empty() { high } else { low })?;
-        let second = if self.values[low].uses.is_empty() { first } else { self.take(high)? };
-        self.write(Mnemonic::Mulx, &[Place::Register(second), Place::Register(first), source], second);
+        let first = self.take(if self.values[low].uses.is_empty() {
+            high
+        } else {
+            low
+        })?;
+        let second = if self.values[low].uses.is_empty() {
+            first
+        } else {
+            self.take(high)?
+        };
+        self.write(
+            Mnemonic::Mulx,
+            &[Place::Register(second), Place::Register(first), source],
+            second,
+        );
         self.wrote(first);
         self.place(low, first);
         self.place(high, second);
         Some(())
     }
 
-    fn mul(&mut self, operation: &Operation, [low, high]: [Value; 2], mut factors: [Value; 2]) -> Option<()> {
-        factors.sort_by_key(|&it| (self.values[it].register != Some(RAX), self.values[it].register.is_some()));
+    fn mul(
+        &mut self,
+        operation: &Operation,
+        [low, high]: [Value; 2],
+        mut factors: [Value; 2],
+    ) -> Option<()> {
+        factors.sort_by_key(|&it| {
+            (
+                self.values[it].register != Some(RAX),
+                self.values[it].register.is_some(),
+            )
+        });
         self.locked = 1 << RDX;
         self.copy_to(factors[0], RAX)?;
-        let source = if factors[0] == factors[1] { Place::Register(RAX) } else { self.operand(factors[1], false)? };
+        let source = if factors[0] == factors[1] {
+            Place::Register(RAX)
+        } else {
+            self.operand(factors[1], false)?
+        };
         for register in [RAX, RDX] {
             if self.holders[usize::from(register)].is_some_and(|it| !self.dies(it)) {
                 self.vacate(register);
@@ -224,13 +315,15 @@ impl<'w> Allocation<'w> {
     }
 
     fn is_next_factor(&self, value: Value) -> bool {
-        self.next_multiplication().is_some_and(|it| it.sources.contains(&Some(value)))
+        self.next_multiplication()
+            .is_some_and(|it| it.sources.contains(&Some(value)))
     }
 
     /// Whether a factor is dead by the time that another needs `rdx`.
     fn ends_with_its_row(&self, factor: Value) -> bool {
         let mut coming = self.multiplications.iter().rev();
-        let other = coming.find(|&&it| !self.lowered.operations[it].sources.contains(&Some(factor)));
+        let other =
+            coming.find(|&&it| !self.lowered.operations[it].sources.contains(&Some(factor)));
         other.is_none_or(|other| self.values[factor].uses[0] < *other)
     }
 
@@ -238,7 +331,10 @@ impl<'w> Allocation<'w> {
     fn capture_loads(&mut self, store: usize) -> Option<()> {
         for &load in self.work.needed.iter().rev() {
             let is_earlier = matches!(self.work.word(load), Word::Load { after: Some(after), .. } if *after <= store);
-            if is_earlier && self.values[load].home == Home::Source && !self.values[load].uses.is_empty() {
+            if is_earlier
+                && self.values[load].home == Home::Source
+                && !self.values[load].uses.is_empty()
+            {
                 self.in_register(load)?;
                 (self.values[load].home, self.locked) = (Home::None, 0);
             }
@@ -256,7 +352,13 @@ impl<'w> Allocation<'w> {
         self.factor = self.factor.filter(|_| register != RDX);
     }
 
-    fn finish(&mut self, operation: &Operation, mnemonic: Mnemonic, places: &[Place], (result, to): (Value, u8)) {
+    fn finish(
+        &mut self,
+        operation: &Operation,
+        mnemonic: Mnemonic,
+        places: &[Place],
+        (result, to): (Value, u8),
+    ) {
         self.release(operation);
         self.write(mnemonic, places, to);
         self.place(result, to);
@@ -294,7 +396,10 @@ impl<'w> Allocation<'w> {
     }
 
     fn dies(&self, value: Value) -> bool {
-        self.values[value].uses.first().is_none_or(|last| *last <= self.now)
+        self.values[value]
+            .uses
+            .first()
+            .is_none_or(|last| *last <= self.now)
     }
 
     fn lock(&mut self, value: Value) {
@@ -303,10 +408,21 @@ impl<'w> Allocation<'w> {
 
     fn copying_cost(&self, value: Value) -> u8 {
         match &self.values[value] {
-            State { register: Some(RDX), .. } if self.is_next_factor(value) => 4,
-            State { register: Some(RDX), .. } if self.dies(value) => 1,
-            State { register: Some(_), .. } if self.dies(value) => 0,
-            State { home: Home::Number(number), .. } if is_immediate(*number) => 5,
+            State {
+                register: Some(RDX),
+                ..
+            } if self.is_next_factor(value) => 4,
+            State {
+                register: Some(RDX),
+                ..
+            } if self.dies(value) => 1,
+            State {
+                register: Some(_), ..
+            } if self.dies(value) => 0,
+            State {
+                home: Home::Number(number),
+                ..
+            } if is_immediate(*number) => 5,
             State { register: None, .. } => 2,
             _ => 3,
         }
@@ -333,20 +449,22 @@ impl<'w> Allocation<'w> {
     /// Where a value can be read as it is.
     fn place_of(&mut self, value: Value) -> Option<Place> {
         self.lock(value);
-        Some(match (self.values[value].register, self.values[value].home) {
-            (Some(register), _) => Place::Register(register),
-            _ if self.factor == Some(value) => {
-                self.locked |= 1 << RDX;
-                Place::Register(RDX)
-            }
-            (_, Home::Number(number)) => Place::Number(number as i64),
-            (_, Home::Slot(slot)) => frame::slot(slot),
-            (_, Home::Source) => match (base_of(self.lowered, value), self.work.word(value)) {
-                (Some(base), &Word::Load { offset, .. }) => self.memory(base, offset)?,
-                _ => Place::Static(value),
+        Some(
+            match (self.values[value].register, self.values[value].home) {
+                (Some(register), _) => Place::Register(register),
+                _ if self.factor == Some(value) => {
+                    self.locked |= 1 << RDX;
+                    Place::Register(RDX)
+                }
+                (_, Home::Number(number)) => Place::Number(number as i64),
+                (_, Home::Slot(slot)) => frame::slot(slot),
+                (_, Home::Source) => match (base_of(self.lowered, value), self.work.word(value)) {
+                    (Some(base), &Word::Load { offset, .. }) => self.memory(base, offset)?,
+                    _ => Place::Static(value),
+                },
+                (_, Home::None) => return None,
             },
-            (_, Home::None) => return None,
-        })
+        )
     }
 
     fn memory(&mut self, pointer: Value, offset: i32) -> Option<Place> {
@@ -360,7 +478,9 @@ impl<'w> Allocation<'w> {
 
     fn operand(&mut self, value: Value, takes_numbers: bool) -> Option<Place> {
         match self.values[value].home {
-            Home::Number(number) if takes_numbers && is_immediate(number) => Some(Place::Number(number as i64)),
+            Home::Number(number) if takes_numbers && is_immediate(number) => {
+                Some(Place::Number(number as i64))
+            }
             Home::Number(_) => self.in_register(value).map(Place::Register),
             _ => self.place_of(value),
         }
@@ -382,7 +502,11 @@ impl<'w> Allocation<'w> {
         match from {
             Place::Register(from) if from == to => {}
             Place::Number(number @ 0..=0xffff_ffff) => {
-                self.write(Mnemonic::Mov, &[Place::Half(to), Place::Number((number as i32).into())], to);
+                self.write(
+                    Mnemonic::Mov,
+                    &[Place::Half(to), Place::Number((number as i32).into())],
+                    to,
+                );
             }
             _ => self.write(Mnemonic::Mov, &[Place::Register(to), from], to),
         }
@@ -404,7 +528,8 @@ impl<'w> Allocation<'w> {
         let Some(value) = self.holders[usize::from(register)] else {
             return;
         };
-        let is_free = |it: &u8| self.holders[usize::from(*it)].is_none() && self.locked >> it & 1 == 0;
+        let is_free =
+            |it: &u8| self.holders[usize::from(*it)].is_none() && self.locked >> it & 1 == 0;
         match self.usable.iter().copied().find(is_free) {
             Some(to) if self.values[value].home == Home::None => {
                 self.fill(to, Place::Register(register));
@@ -416,7 +541,12 @@ impl<'w> Allocation<'w> {
     }
 
     fn evict(&mut self, value: Value) {
-        if let State { register: Some(register), home: Home::None, .. } = self.values[value] {
+        if let State {
+            register: Some(register),
+            home: Home::None,
+            ..
+        } = self.values[value]
+        {
             // A slot that the current operation has freed may still be its operand.
             let free = self.free_slots.iter().position(|it| it.1 < self.now);
             let slot = free.map_or(self.body.slots, |it| self.free_slots.remove(it).0);
@@ -432,7 +562,12 @@ impl<'w> Allocation<'w> {
     fn take(&mut self, value: Value) -> Option<u8> {
         let is_empty = self.holders[usize::from(RDX)].is_none() && self.locked >> RDX & 1 == 0;
         let is_wanted = self.factor.is_some_and(|it| self.is_next_factor(it));
-        let is_brief = |next: &usize| self.values[value].uses.first().is_none_or(|last| last < next);
+        let is_brief = |next: &usize| {
+            self.values[value]
+                .uses
+                .first()
+                .is_none_or(|last| last < next)
+        };
         if is_empty && !is_wanted && self.usable.contains(&RDX) {
             let has_choice = self.free().is_some();
             let stays = self.is_next_factor(value);
@@ -457,7 +592,11 @@ impl<'w> Allocation<'w> {
     fn take_any(&mut self) -> Option<u8> {
         let distance = |&register: &u8| {
             let state = &self.values[self.holders[usize::from(register)]?];
-            let bias = if state.home == Home::None { 1 } else { CLEAN_BIAS };
+            let bias = if state.home == Home::None {
+                1
+            } else {
+                CLEAN_BIAS
+            };
             Some((state.uses.last()? - self.now) * bias)
         };
         let register = self.free().or_else(|| self.open().max_by_key(distance))?;

@@ -17,7 +17,10 @@ enum Flag {
     Free,
     /// A sweep has ended with a carry that nobody wants, which spoils the next one's start.
     Spoilt,
-    Carries { into: ColumnId, subtracts: bool },
+    Carries {
+        into: ColumnId,
+        subtracts: bool,
+    },
 }
 
 /// What a column holds so far.
@@ -54,7 +57,11 @@ impl<'w> Sweeps<'w> {
 
     pub fn emit(&mut self, kind: Kind, sources: [Option<Value>; 2], most: u64) -> Value {
         let result = self.most.push(most);
-        self.operations.push(Operation { kind, result: Some(result), sources });
+        self.operations.push(Operation {
+            kind,
+            result: Some(result),
+            sources,
+        });
         result
     }
 
@@ -65,7 +72,12 @@ impl<'w> Sweeps<'w> {
     /// Puts a value in a column, and adds what can be added.
     pub fn deposit(&mut self, column: ColumnId, value: Value, is_negative: bool) {
         let pool = &mut self.pools[column];
-        if is_negative { &mut pool.minus } else { &mut pool.plus }.push(value);
+        if is_negative {
+            &mut pool.minus
+        } else {
+            &mut pool.plus
+        }
+        .push(value);
         self.advance();
         if self.step.waits {
             return;
@@ -134,7 +146,10 @@ impl<'w> Sweeps<'w> {
         if let [.., left, right] = plus[..] {
             let most = self.most[left].checked_add(self.most[right]);
             if most.is_some() || self.work.columns[column].next.is_none() {
-                let update = Kind::Update { mnemonic: Mnemonic::Add, commutes: true };
+                let update = Kind::Update {
+                    mnemonic: Mnemonic::Add,
+                    commutes: true,
+                };
                 let kind = if self.is_idle() { update } else { Kind::Lea(1) };
                 let sum = self.emit(kind, [Some(left), Some(right)], most.unwrap_or(u64::MAX));
                 let plus = &mut self.pools[column].plus;
@@ -143,7 +158,16 @@ impl<'w> Sweeps<'w> {
             }
         }
         // Subtraction writes both flags.
-        let is_shared = |it: &Flag| !subtracts && !matches!(it, Flag::Carries { subtracts: true, .. });
+        let is_shared = |it: &Flag| {
+            !subtracts
+                && !matches!(
+                    it,
+                    Flag::Carries {
+                        subtracts: true,
+                        ..
+                    }
+                )
+        };
         let free = self.flags.iter().position(|it| *it == Flag::Free);
         let Some(flag) = free.filter(|_| self.is_idle() || self.flags.iter().all(is_shared)) else {
             self.flush();
@@ -166,7 +190,11 @@ impl<'w> Sweeps<'w> {
 
     /// Makes a value of the carry in a flag, unless it can be added at no further cost.
     fn park(&mut self, flag: usize) {
-        let Flag::Carries { into, subtracts: false } = self.flags[flag] else {
+        let Flag::Carries {
+            into,
+            subtracts: false,
+        } = self.flags[flag]
+        else {
             return self.add(flag);
         };
         let held = std::mem::take(&mut self.pools[into].plus);
@@ -176,7 +204,11 @@ impl<'w> Sweeps<'w> {
 
     fn combine(&mut self, column: ColumnId, flag: usize, subtracts: bool, carries_in: bool) {
         let pool = &mut self.pools[column];
-        let right = if subtracts { pool.minus.pop() } else { pool.plus.pop() };
+        let right = if subtracts {
+            pool.minus.pop()
+        } else {
+            pool.plus.pop()
+        };
         let [left, right] = [pool.plus.pop(), right].map(|it| it.unwrap_or(self.work.zero));
         let most = (self.most[left].checked_add(self.most[right]))
             .and_then(|it| it.checked_add(carries_in.into()))
@@ -188,7 +220,10 @@ impl<'w> Sweeps<'w> {
             (true, true) => Mnemonic::Sbb,
         };
         self.episode.push((self.operations.len(), flag));
-        let kind = Kind::Update { mnemonic, commutes: !subtracts };
+        let kind = Kind::Update {
+            mnemonic,
+            commutes: !subtracts,
+        };
         let sum = self.emit(kind, [Some(left), Some(right)], most.unwrap_or(u64::MAX));
         self.pools[column].plus.push(sum);
         self.flags[flag] = match (most, self.work.columns[column].next) {
@@ -196,7 +231,11 @@ impl<'w> Sweeps<'w> {
             (None, None) => Flag::Spoilt,
             (None, Some(into)) => Flag::Carries { into, subtracts },
         };
-        if !self.flags.iter().any(|it| matches!(it, Flag::Carries { .. })) {
+        if !self
+            .flags
+            .iter()
+            .any(|it| matches!(it, Flag::Carries { .. }))
+        {
             self.close();
         }
     }
@@ -205,14 +244,24 @@ impl<'w> Sweeps<'w> {
     fn close(&mut self) {
         if self.episode.iter().any(|it| it.1 == OVERFLOW) {
             for &(position, flag) in &self.episode {
-                let mnemonic = if flag == CARRY { Mnemonic::Adcx } else { Mnemonic::Adox };
-                self.operations[position].kind = Kind::Update { mnemonic, commutes: true };
+                let mnemonic = if flag == CARRY {
+                    Mnemonic::Adcx
+                } else {
+                    Mnemonic::Adox
+                };
+                self.operations[position].kind = Kind::Update {
+                    mnemonic,
+                    commutes: true,
+                };
             }
-            let clear = Operation { kind: Kind::Clear, result: Some(self.work.zero), sources: [None; 2] };
+            let clear = Operation {
+                kind: Kind::Clear,
+                result: Some(self.work.zero),
+                sources: [None; 2],
+            };
             self.operations.insert(self.episode[0].0, clear);
         }
         self.episode.clear();
         self.flags.fill(Flag::Free);
     }
-
 }

@@ -64,14 +64,26 @@ impl Words {
         if let Some(&known) = self.column_names.get(&form) {
             return known;
         }
-        let start = Integer::constant(form.constant);
-        let sum = form.terms.iter().fold(start, |sum, &(atom, factor)| match atom {
-            Atom::Word(word) => sum.plus(factor, &self.integer(word)),
-            Atom::Carry(below) => sum.plus(factor, &self.carry(below)),
-        });
-        let id = self.carries.push(sum.range.map(|it| it >> 64));
+        let id = self.carries.push(self.range(&form).map(|it| it >> 64));
         self.column_names.insert(form.clone(), id);
         self.columns.push(form)
+    }
+
+    /// By the ranges of its atoms alone.
+    pub fn range(&self, form: &Form) -> [i128; 2] {
+        form.terms
+            .iter()
+            .fold([form.constant; 2], |[least, most], &(atom, factor)| {
+                let [a, b] = match atom {
+                    Atom::Word(word) => [0, self.all[word].1.into()],
+                    Atom::Carry(below) => self.carries[below],
+                }
+                .map(|it| it.saturating_mul(factor));
+                [
+                    least.saturating_add(a.min(b)),
+                    most.saturating_add(a.max(b)),
+                ]
+            })
     }
 
     pub fn constant(&mut self, number: u64) -> WordId {
@@ -98,7 +110,11 @@ impl Words {
 
     fn ordered(&self, [left, right]: [WordId; 2]) -> [WordId; 2] {
         let key = |it| (self.known(it).is_some(), it);
-        if key(left) <= key(right) { [left, right] } else { [right, left] }
+        if key(left) <= key(right) {
+            [left, right]
+        } else {
+            [right, left]
+        }
     }
 
     /// A word as a small multiple of another.
@@ -131,8 +147,13 @@ impl Words {
             (Some(a), Some(b), _) => self.constant(a.wrapping_mul(b)),
             (_, Some(0), _) => right,
             (_, Some(1), _) => left,
-            (_, Some(by), (root, first @ 2..)) if by < SMALL_MULTIPLE => self.multiple(root, first * by),
-            _ => self.name(Word::Low([left, right]), self.all[left].1.saturating_mul(self.all[right].1)),
+            (_, Some(by), (root, first @ 2..)) if by < SMALL_MULTIPLE => {
+                self.multiple(root, first * by)
+            }
+            _ => self.name(
+                Word::Low([left, right]),
+                self.all[left].1.saturating_mul(self.all[right].1),
+            ),
         }
     }
 
@@ -167,7 +188,9 @@ impl Words {
             (Binary::And, ..) => self.name(Word::Binary(operation, [left, right]), a.min(b)),
             (_, _, Some(0)) => left,
             _ => {
-                let funnel = self.funnel(left, right).or_else(|| self.funnel(right, left));
+                let funnel = self
+                    .funnel(left, right)
+                    .or_else(|| self.funnel(right, left));
                 let word = funnel.unwrap_or(Word::Binary(operation, [left, right]));
                 self.name(word, ones(a | b))
             }

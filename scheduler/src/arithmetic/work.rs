@@ -84,10 +84,15 @@ impl Walk {
 /// The words that one is made of, unless it is a sum.
 pub(super) fn operands(word: &Word) -> Vec<WordId> {
     match *word {
-        Word::Load { base: Base::Word(base), .. } => vec![base],
+        Word::Load {
+            base: Base::Word(base),
+            ..
+        } => vec![base],
         Word::Argument(_) | Word::Constant(_) | Word::Load { .. } | Word::Sum(_) => Vec::new(),
         Word::Binary(Binary::ShiftRight | Binary::ShiftRightSigned, [word, _]) => vec![word],
-        Word::Low(both) | Word::High(both) | Word::Binary(_, both) | Word::Funnel(both, _) => both.to_vec(),
+        Word::Low(both) | Word::High(both) | Word::Binary(_, both) | Word::Funnel(both, _) => {
+            both.to_vec()
+        }
         Word::Select(bit, [clear, set]) => vec![bit, clear, set],
     }
 }
@@ -105,7 +110,12 @@ impl Work {
             // A number of more than a word is added in pieces.
             let pieces = std::iter::successors(Some(constant), |it| Some(it - piece(*it)));
             let pieces = pieces.take_while(|&it| it != 0).map(piece);
-            let constants = pieces.map(|it| (Atom::Word(words.constant(it.unsigned_abs() as u64)), it.signum()));
+            let constants = pieces.map(|it| {
+                (
+                    Atom::Word(words.constant(it.unsigned_abs() as u64)),
+                    it.signum(),
+                )
+            });
             for (atom, factor) in Vec::from_iter(constants).into_iter().chain(form.terms) {
                 let word = match atom {
                     Atom::Word(word) => word,
@@ -118,7 +128,11 @@ impl Work {
                 for _ in 0..factor.abs() {
                     columns[column].terms.push(terms.len());
                     let is_negative = factor < 0;
-                    terms.push(Term { column, word, is_negative });
+                    terms.push(Term {
+                        column,
+                        word,
+                        is_negative,
+                    });
                 }
             }
             columns[column].rank = rank;
@@ -137,7 +151,15 @@ impl Work {
         for (position, term) in terms.iter().enumerate() {
             uses[term.word].push(position);
         }
-        Self { reading, zero, columns, terms, needed: walk.words, products, uses }
+        Self {
+            reading,
+            zero,
+            columns,
+            terms,
+            needed: walk.words,
+            products,
+            uses,
+        }
     }
 
     pub fn word(&self, word: WordId) -> &Word {
@@ -159,7 +181,8 @@ fn piece(number: i128) -> i128 {
 fn park_shared_carries(reading: &mut Reading) -> Vec<i128> {
     let walk = Walk::of(reading);
     let words = &mut reading.words;
-    let mut takers: IdVec<ColumnId, Vec<(ColumnId, usize)>> = IdVec::filled(words.columns.len(), Vec::new());
+    let mut takers: IdVec<ColumnId, Vec<(ColumnId, usize)>> =
+        IdVec::filled(words.columns.len(), Vec::new());
     for &column in &walk.columns {
         for (position, term) in words.columns[column].terms.iter().enumerate() {
             if let Atom::Carry(below) = term.0 {
@@ -169,7 +192,9 @@ fn park_shared_carries(reading: &mut Reading) -> Vec<i128> {
     }
     let mut offsets = vec![0; words.columns.len()];
     for (below, takers) in takers.entries() {
-        if takers.is_empty() || matches!(takers[..], [(column, at)] if words.columns[column].terms[at].1 == 1) {
+        if takers.is_empty()
+            || matches!(takers[..], [(column, at)] if words.columns[column].terms[at].1 == 1)
+        {
             continue;
         }
         let [least, most] = words.carry(below).range;

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use portwise_isa::{
-    Address, Caller, Chain, Declarations, FileId, Flags, Flow, Instruction, MemoryUse, Numbers, Region, Register,
-    RegisterClass, RegisterSet, Target,
+    Address, Caller, Chain, Declarations, FileId, Flags, Flow, Instruction, MemoryUse, Numbers,
+    Region, Register, RegisterClass, RegisterSet, Target,
 };
 use portwise_sim::Location;
 
@@ -460,7 +460,9 @@ impl<'f> Layout<'f> {
             next = range.end;
         }
         let mut end = keep(catalog, next..self.region.range.end)?;
-        for instruction in self.calls.map_or(Vec::new(), |it| Caller::between_calls(&function.instructions, it)) {
+        for instruction in self.calls.map_or(Vec::new(), |it| {
+            Caller::between_calls(&function.instructions, it)
+        }) {
             end.push(catalog.place_fixed(&instruction, Location::default())?);
         }
         Ok(Problem {

@@ -125,7 +125,12 @@ impl<'f> Liftings<'f> {
         };
         let shape = lifting.recast.as_ref().and_then(|it| it.shape());
         let passes = shape.map_or(1.0, |it| it.passes as f64);
-        let cycles = predict_region(catalog.model, &instructions, region.is_loop, self.layout.calls)? / passes;
+        let cycles = predict_region(
+            catalog.model,
+            &instructions,
+            region.is_loop,
+            self.layout.calls,
+        )? / passes;
         let proposal = Proposal {
             rewrite,
             instructions,

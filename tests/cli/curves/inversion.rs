@@ -13,7 +13,7 @@ int portwise_x25519_radix51_inverse(unsigned char *q, const unsigned char *n, co
 }
 ";
 
-fn encoded(number: BigUint) -> Bytes {
+pub(super) fn encoded(number: BigUint) -> Bytes {
     let mut bytes = number.to_bytes_le();
     bytes.resize(32, 0);
     bytes.try_into().unwrap()

@@ -3,6 +3,7 @@
 
 mod ed25519;
 mod inversion;
+mod packing;
 mod x25519;
 
 use std::fs;
@@ -33,7 +34,7 @@ impl Emitted {
     /// None if this machine cannot run the kernel.
     fn new(kernel: &str) -> Option<Self> {
         if !runs_avx2() {
-            eprintln!("not checked: {kernel} needs a machine with AVX2");
+            eprintln!("not checked: {kernel} needs a machine with AVX2 and ADX");
             return None;
         }
         let folder = tempfile::tempdir().unwrap();
@@ -91,7 +92,7 @@ impl Emitted {
 
 fn runs_avx2() -> bool {
     #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("avx2");
+    return is_x86_feature_detected!("avx2") && is_x86_feature_detected!("adx");
     #[cfg(not(target_arch = "x86_64"))]
     false
 }

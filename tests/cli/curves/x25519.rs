@@ -95,3 +95,13 @@ fn radix_51_passes_rfc_7748_wycheproof_and_dalek() {
 fn four_at_once_pass_rfc_7748_wycheproof_and_dalek() {
     check("x25519-4x1");
 }
+
+#[test]
+fn four_products_abreast_pass_rfc_7748_wycheproof_and_dalek() {
+    check("x25519-avx2");
+}
+
+#[test]
+fn whole_words_pass_rfc_7748_wycheproof_and_dalek() {
+    check("x25519-adx");
+}

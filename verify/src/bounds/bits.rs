@@ -151,6 +151,9 @@ impl Algebra {
                 self.numbers
                     .constant(((value << unused) as i64 >> unused).into(), 0)
             }
+            Source::Integer(integer) if (run.low, run.bits) == (0, 64) => {
+                self.numbers.as_carried(integer)
+            }
             Source::Integer(integer) if run.low == 0 => integer,
             Source::Integer(integer) => self.numbers.split(integer, run.low).0,
             _ => {

@@ -211,6 +211,10 @@ impl Prover {
             result = numbers.signed(result, 2 * bits);
         }
         let is_high = matches!(operation, Binary::MulHighUnsigned | Binary::MulHighSigned);
+        if operation == Binary::MulHighUnsigned {
+            let (high, _) = numbers.split(result, bits);
+            numbers.fits(high, bits);
+        }
         let low = if is_high { bits } else { 0 };
         self.value([Run {
             source: Source::Integer(result),
@@ -340,6 +344,20 @@ impl Machine for Prover {
         let (carry, _) = numbers.split(sum, bits);
         numbers.refine(carry, Interval::new(0.0, 1.0), 0, 1);
         [self.integer(sum, bits), self.integer(carry, 1), overflow]
+    }
+
+    fn note_carry(&mut self, bit: Value, operands: [Value; 3], subtracts: bool) {
+        if !subtracts || self.known(bit).is_some() {
+            return;
+        }
+        let [a, b, c] = operands.map(|each| self.algebra.unsigned(&self.values[each.0]));
+        let (bits, numbers) = (self.bits(operands[0]), &mut self.algebra.numbers);
+        let partial = numbers.minus(a, b, 0);
+        let difference = numbers.minus(partial, c, 0);
+        let (quotient, _) = numbers.split(difference, bits);
+        numbers.refine(quotient, Interval::new(-1.0, 0.0), 0, 1);
+        let borrow = numbers.scaled(quotient, -1, 0);
+        self.values[bit.0] = vec![whole(Source::Integer(borrow), 1)];
     }
 
     fn read(&mut self, register: Register) -> Value {

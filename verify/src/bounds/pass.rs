@@ -208,6 +208,9 @@ impl<'a> Pass<'a> {
         }
         let range = Interval::of_integers(low, high).scaled(exponent);
         let input = self.prover.algebra.numbers.input(range, exponent, residue);
+        if number == Number::Unsigned64 && low >= 0 {
+            self.prover.algebra.numbers.fits(input, 64);
+        }
         let source = match number {
             Number::Double(_) => Source::Double(input),
             _ => Source::Integer(input),

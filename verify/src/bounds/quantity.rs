@@ -238,7 +238,22 @@ impl Quantities {
                 .get_or_insert((whole, bits));
         }
         self.splits.insert((whole, bits), (quotient, remainder));
+        self.fits(remainder, bits);
         (quotient, remainder)
+    }
+
+    /// Records that an integer lies from zero to below `2^bits`, which a range of doubles cannot
+    /// say of a whole word.
+    pub(super) fn fits(&mut self, integer: Quantity, bits: u32) {
+        let zero = self.constant(0, 0);
+        self.splits
+            .entry((integer, bits))
+            .or_insert((zero, integer));
+    }
+
+    /// The low word of an integer if its carry has been taken, and else the integer.
+    pub(super) fn as_carried(&self, integer: Quantity) -> Quantity {
+        self.splits.get(&(integer, 64)).map_or(integer, |it| it.1)
     }
 
     /// What the low `bits` of an integer are worth as a signed number.

@@ -53,7 +53,7 @@ pub fn prove(
         Err(objection) => Refusal::Different(objection).into(),
     };
     let as_a_whole = proof::with_fewest_assumptions(&attempt, promises, rigour);
-    if as_a_whole.holds() {
+    if as_a_whole.holds() || promises.private_memory && pair.unwind_differently() {
         return as_a_whole;
     }
     if by_stretches.lacks.is_empty() {

@@ -1,6 +1,6 @@
 //! Compares two functions that have no branch, from the call to the return. Each has its own frame.
 
-use portwise_isa::{Flow, Instruction, Promises, Recovery, Register};
+use portwise_isa::{Flow, Instruction, MemoryUse, Promises, Recovery, Register};
 
 use super::{Version, effects_of};
 use crate::facts::{Facts, Knowledge};
@@ -11,7 +11,7 @@ use crate::naming::{Run, first_difference};
 use crate::returns::Returns;
 use crate::rules::{self, Footprint};
 use crate::symbolic::{Area, Location, State, Trace, World, has_widest_views};
-use crate::term::Term;
+use crate::term::{Integers, Term};
 use crate::{Cause, Complaint, Moment, Objection};
 
 /// A larger frame could step over the page that guards the stack.
@@ -37,7 +37,7 @@ fn body((function, surroundings): Version<'_>) -> Option<&[Instruction]> {
         && function.open_ends.range(..rest.len()).next().is_none()
         && function.barriers.range(1..effects.len()).next().is_none()
         && surroundings.frozen.is_none()
-        && surroundings.pinned.is_empty()
+        && surroundings.pinned.range(skipped..).next().is_none()
         && last.flow == Flow::Return
         && rest.iter().all(|it| it.flow == Flow::Next)
         && effects[skipped..].iter().all(|it| !it.is_opaque);
@@ -49,7 +49,11 @@ impl<'a> Pair<'a> {
         let code = [body(versions[0])?, body(versions[1])?];
         let [ours, theirs] = [0, 1].map(|side| {
             let all = &versions[side].0.instructions;
-            Vec::from_iter(all[..all.len() - code[side].len()].iter().map(|it| it.opcode))
+            Vec::from_iter(
+                all[..all.len() - code[side].len()]
+                    .iter()
+                    .map(|it| it.opcode),
+            )
         });
         let (function, surroundings) = versions[0];
         (ours == theirs && function.architecture == versions[1].0.architecture).then_some(())?;
@@ -68,6 +72,12 @@ impl<'a> Pair<'a> {
         (pair.returns.is_ordinary(function.instructions.len() - 1)).then_some(pair)
     }
 
+    /// If so, a comparison stretch by stretch has nothing more telling to say.
+    pub fn unwind_differently(&self) -> bool {
+        let [ours, theirs] = self.versions.map(|it| it.1.unwind.values());
+        ours.ne(theirs)
+    }
+
     pub fn check(&self, promises: &Promises) -> Result<(), Objection> {
         if !promises.private_memory {
             return Err(Objection::new(Cause::FrameOfItsOwn));
@@ -75,7 +85,8 @@ impl<'a> Pair<'a> {
         let (mut world, mut entry) = self.start();
         let world = &mut world;
         let mut ends = [entry.clone(), entry.clone()];
-        let traces = [0, 1].map(|side| ends[side].run(world, self.code[side]));
+        let mut stored = Stored::default();
+        let traces = [0, 1].map(|side| stored.run(world, &mut ends[side], self.code[side]));
         for ((end, trace), code) in ends.iter_mut().zip(&traces).zip(self.code) {
             frame::check_abi(world, [&mut entry, end], &code[code.len() - 1], trace)?;
         }
@@ -123,7 +134,10 @@ impl<'a> Pair<'a> {
     fn check_frame_pointers(&self, world: &mut World, entry: &State) -> Result<(), Objection> {
         for &pointer in world.architecture.instruction_set().frame_pointers {
             let [ours, theirs] = self.code.map(|code| values(world, entry, code, pointer));
-            let is_in_stack = |it: Term| world.terms.fact(it).slot().is_some();
+            let top = entry
+                .clone()
+                .read(world, world.architecture.stack_pointer());
+            let is_in_stack = |it: Term| world.terms.split(it).0 == world.terms.split(top).0;
             let is_kept = ours.len() == 2 && ours.first().map(|it| it.0).is_some_and(is_in_stack);
             if is_kept && !ours.iter().map(|it| it.0).eq(theirs.iter().map(|it| it.0)) {
                 let culprit = theirs.first().map_or(&self.code[1][0], |it| it.1);
@@ -138,7 +152,9 @@ impl<'a> Pair<'a> {
         let [ours, theirs] = self.versions.map(|(function, surroundings)| {
             let rows = Vec::from_iter(surroundings.unwind.values().flatten());
             let is_foreign = rows.is_empty() && !function.unwind_points.is_empty()
-                || rows.iter().any(|it| matches!(it.frame, Recovery::Program { .. }));
+                || rows
+                    .iter()
+                    .any(|it| matches!(it.frame, Recovery::Program { .. }));
             (!is_foreign).then_some(!rows.is_empty())
         });
         if ours.is_none() || ours != theirs {
@@ -153,6 +169,45 @@ impl<'a> Pair<'a> {
             rules::no_new_extensions(architecture, known, used)?;
         }
         Ok(())
+    }
+}
+
+/// The words that have been stored outside the frame. A later load may depend on the very term that
+/// was stored, so equal words get one term.
+#[derive(Default)]
+struct Stored {
+    integers: Integers,
+    words: Vec<Term>,
+}
+
+impl Stored {
+    fn run<'c>(
+        &mut self,
+        world: &mut World,
+        state: &mut State,
+        code: &'c [Instruction],
+    ) -> Trace<'c> {
+        let (top, mut trace) = (world.architecture.stack_pointer(), Trace::default());
+        let effects = Vec::from_iter(code.iter().map(Instruction::effects));
+        let is_outside = |it: &&MemoryUse| it.address.base != Some(top);
+        let last_load = effects
+            .iter()
+            .rposition(|it| it.memory.iter().filter(is_outside).any(|it| it.reads));
+        for (position, (instruction, effects)) in code.iter().zip(&effects).enumerate() {
+            let matters = Some(position) < last_load
+                && effects.memory.iter().filter(is_outside).any(|it| it.writes);
+            let registers = instruction.operands.iter().filter_map(|it| it.register());
+            for register in registers.filter(|it| matters && it.bytes == top.bytes) {
+                let word = state.read(world, register);
+                let mut earlier = self.words.iter();
+                match earlier.find(|&&it| self.integers.are_equal(&world.terms, it, word)) {
+                    Some(&same) => state.write(world, register, same),
+                    None => self.words.push(word),
+                }
+            }
+            state.step(world, instruction, &mut trace);
+        }
+        trace
     }
 }
 

@@ -173,7 +173,13 @@ impl Proof<'_> {
         footprint.add(world, &our_setup);
         footprint.add(world, &first_pass);
         let top = entry.read(world, stack_pointer);
-        frame::check_accesses(world, &their_setup, (top, red_zone), Motion::Down, &footprint)?;
+        frame::check_accesses(
+            world,
+            &their_setup,
+            (top, red_zone),
+            Motion::Down,
+            &footprint,
+        )?;
         let top = theirs.read(world, stack_pointer);
 
         let head = head::generalise(world, program, &ours, self.carried);
@@ -194,7 +200,13 @@ impl Proof<'_> {
         first_difference(world, &pass.adrift, runs, Moment::AtHead)?;
         rules::same_branch(&our_pass, &their_pass, body)?;
         footprint.add(world, &our_pass);
-        frame::check_accesses(world, &their_pass, (top, red_zone), Motion::None, &footprint)?;
+        frame::check_accesses(
+            world,
+            &their_pass,
+            (top, red_zone),
+            Motion::None,
+            &footprint,
+        )?;
         if theirs.read(world, stack_pointer) != top {
             return Err(Objection::new(Cause::LoopMovesStack));
         }
@@ -204,7 +216,13 @@ impl Proof<'_> {
         let runs = [run(finish, &our_finish), run(after, &their_finish)];
         same_results(world, program, [&mut ours, &mut theirs], runs)?;
         footprint.add(world, &our_finish);
-        frame::check_accesses(world, &their_finish, (top, red_zone), Motion::Up, &footprint)?;
+        frame::check_accesses(
+            world,
+            &their_finish,
+            (top, red_zone),
+            Motion::Up,
+            &footprint,
+        )?;
         let last = &after[after.len() - 1];
         frame::check_abi(world, [&mut entry, &mut theirs], last, &their_finish)
     }

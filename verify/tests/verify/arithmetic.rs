@@ -29,19 +29,29 @@ fn carries_may_take_either_flag_and_any_order_but_none_is_lost() {
 
 #[test]
 fn a_high_half_takes_one_carry_and_not_two() {
-    let code = |tail: &str| format!("mul %rsi; xor %ecx,%ecx; add %r8,%rax; adc $0,%rdx; {tail}mov %rcx,(%rdi)");
+    let code = |tail: &str| {
+        format!("mul %rsi; xor %ecx,%ecx; add %r8,%rax; adc $0,%rdx; {tail}mov %rcx,(%rdi)")
+    };
     private(function(&code("adc $0,%rcx; "))).accepts(&code(""));
     let twice = "add %r9,%rdx; ";
-    is_not_proved(&private(function(&code(&format!("{twice}adc $0,%rcx; ")))), &code(twice));
+    is_not_proved(
+        &private(function(&code(&format!("{twice}adc $0,%rcx; ")))),
+        &code(twice),
+    );
 }
 
 #[test]
 fn a_product_by_a_constant_may_be_shifts() {
     let original = private(function("mov $0xffffffff,%eax; mul %rsi"));
-    let shifts = "mov %rsi,%rax; mov %rsi,%rdx; shl $32,%rax; shr $32,%rdx; sub %rsi,%rax; sbb $0,%rdx";
-    is_not_proved(&original.accepts(shifts), &shifts.replace("; sbb $0,%rdx", ""));
+    let shifts =
+        "mov %rsi,%rax; mov %rsi,%rdx; shl $32,%rax; shr $32,%rdx; sub %rsi,%rax; sbb $0,%rdx";
+    is_not_proved(
+        &original.accepts(shifts),
+        &shifts.replace("; sbb $0,%rdx", ""),
+    );
 }
 
+const WITH_TABLE: &str = ".globl f; f: .cfi_startproc; {}; ret; .cfi_endproc";
 const PLAIN: &str = "lea (%rdi,%rsi),%rax";
 const SAVING: &str = "push %rbx; mov %rdi,%rbx; lea (%rbx,%rsi),%rax; pop %rbx";
 
@@ -49,10 +59,19 @@ const SAVING: &str = "push %rbx; mov %rdi,%rbx; lea (%rbx,%rsi),%rax; pop %rbx";
 fn a_function_may_save_other_registers_if_it_restores_them() {
     let original = private(function(PLAIN)).accepts(SAVING);
     is_not_proved(&original, &SAVING.replace("pop %rbx", "pop %rcx"));
-    is_not_proved(&original, &SAVING.replace("; pop %rbx", "; mov (%rsp),%rbx"));
+    is_not_proved(
+        &original,
+        &SAVING.replace("; pop %rbx", "; mov (%rsp),%rbx"),
+    );
     is_not_proved(&original, &format!("mov %rdi,8(%rsp); {PLAIN}"));
-    is_not_proved(&original, &format!("mov %rdi,-8(%rsp); mov -8(%rsp),%rdi; {SAVING}"));
-    is_not_proved(&original, &format!("sub $8192,%rsp; {SAVING}; add $8192,%rsp"));
+    is_not_proved(
+        &original,
+        &format!("mov %rdi,-8(%rsp); mov -8(%rsp),%rdi; {SAVING}"),
+    );
+    is_not_proved(
+        &original,
+        &format!("sub $8192,%rsp; {SAVING}; add $8192,%rsp"),
+    );
     is_not_proved(&original, &format!("mov (%rdi),%rcx; {SAVING}"));
     is_not_proved(&function(PLAIN).strictly(), SAVING);
     private(function(SAVING)).accepts(PLAIN);
@@ -60,7 +79,7 @@ fn a_function_may_save_other_registers_if_it_restores_them() {
 
 #[test]
 fn a_new_frame_has_right_unwind_rules() {
-    let original = private(x86(".globl f; f: .cfi_startproc; {}; ret; .cfi_endproc", PLAIN));
+    let original = private(x86(WITH_TABLE, PLAIN));
     let told = "push %rbx; .cfi_def_cfa_offset 16; .cfi_offset %rbx,-16; mov %rdi,%rbx; lea (%rbx,%rsi),%rax; pop %rbx; .cfi_def_cfa_offset 8; .cfi_restore %rbx";
     let original = original.accepts(told);
     is_not_proved(&original, SAVING);
@@ -70,7 +89,12 @@ fn a_new_frame_has_right_unwind_rules() {
 
 #[test]
 fn a_frame_pointer_stays() {
-    let framed = format!("push %rbp; mov %rsp,%rbp; {PLAIN}; pop %rbp");
-    let original = private(function(&framed)).accepts(&framed.replace(PLAIN, SAVING));
-    is_not_proved(&original, SAVING);
+    let framed = format!(
+        "push %rbp; .cfi_def_cfa_offset 16; .cfi_offset %rbp,-16; mov %rsp,%rbp; {PLAIN}; pop %rbp; .cfi_def_cfa_offset 8; .cfi_restore %rbp"
+    );
+    let roomy = format!(
+        "sub $8,%rsp; .cfi_def_cfa_offset 24; {PLAIN}; add $8,%rsp; .cfi_def_cfa_offset 16"
+    );
+    let original = private(x86(WITH_TABLE, &framed)).accepts(&framed.replace(PLAIN, &roomy));
+    original.refuses(PLAIN, "unwind");
 }

@@ -4,10 +4,13 @@
 #include "edwards.h"
 #include "table.h"
 
+#define STACK_BYTES 4096
+#include "entry.h"
+
 /* Multiplies by 16. */
 void DOUBLE(points state);
 
-int ENTRY(unsigned char *q, const unsigned char *n, const unsigned char *p) {
+static void compute(unsigned char *q, const unsigned char *n, const unsigned char *p) {
   _Alignas(32) points state;
   int8_t even[32][LANES], odd[32][LANES];
   fe z[LANES];
@@ -25,5 +28,4 @@ int ENTRY(unsigned char *q, const unsigned char *n, const unsigned char *p) {
     fe x = fe_gather((uint64_t *)state[0] + s, LANES);
     encode(q + 32 * s, x, fe_gather((uint64_t *)state[1] + s, LANES), z[s]);
   }
-  return 0;
 }

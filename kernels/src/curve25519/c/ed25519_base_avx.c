@@ -4,8 +4,11 @@
 #include "paired.h"
 #include "table.h"
 
+#define STACK_BYTES 4096
+#include "entry.h"
+
 static void take_lane(paired *point, points state, int lane) {
-  static const int coordinates[2][2] = {{0, 1}, {3, 2}};
+  static const int coordinates[2][2] = {{1, 0}, {2, 3}};
   for (int i = 0; i < LIMBS; i++) {
     UNROLLED for (int c = 0; c < 4; c++) {
       point->pair[c / 2][i][c % 2] = state[coordinates[c / 2][c % 2]][i][lane];
@@ -14,7 +17,7 @@ static void take_lane(paired *point, points state, int lane) {
 }
 
 /* One lane sums over the even digits and the other over the odd, from the same rows of the table. */
-int ENTRY(unsigned char *q, const unsigned char *n, const unsigned char *p) {
+static void compute(unsigned char *q, const unsigned char *n, const unsigned char *p) {
   _Alignas(16) points state;
   int8_t digits[32][LANES];
   paired even, odd, addend;
@@ -27,7 +30,6 @@ int ENTRY(unsigned char *q, const unsigned char *n, const unsigned char *p) {
   take_lane(&odd, state, 1);
   DOUBLE(&odd, 4);
   make_addend(&addend, &even);
-  ADD(&odd, &addend);
+  add_point(&odd, &addend);
   encode_paired(q, &odd);
-  return 0;
 }

@@ -5,23 +5,36 @@
 #include "odd_multiples.h"
 
 /* A digit of a window of w bits is odd and below 2^(w - 1) in size. */
-#define BASE_WINDOW 7
+#define BASE_WINDOW 8
 #define POINT_WINDOW 5
 /* A carry may put a digit just above the scalar's last bit. */
 #define DIGITS 257
+#define WORDS (DIGITS / 64 + 1)
 
+/* The curve is -x^2 + y^2 = 1 + d x^2 y^2, with d = -121665 / 121666. */
+static const fe fe_d = {
+    {0x34dca135978a3, 0x1a8283b156ebd, 0x5e7a26001c029, 0x739c663a03cbb, 0x52036cee2b6ff}};
 static const fe root_of_minus_one = {
     {0x61b274a0ea0b0, 0xd5a5fc8f189d, 0x7ef5e9cbd0c60, 0x78595a6804c9e, 0x2b8324804fc1d}};
 
-/* a^((p - 5) / 8), which is a^(4 (2^250 - 1) + 1). From a^(2^k - 1), k squarings and a product
-   double k, and one of each adds 1 to it. */
+/* a^(2^squarings) b */
+static fe fe_extend(fe a, int squarings, fe b) { return fe_mul(fe_square(a, squarings), b); }
+
+/* a^((p - 5) / 8). The exponent is 250 ones, a zero and a one; onesN is a^(2^N - 1). */
 static fe fe_power(fe a) {
-  fe run = a;
-  for (int bit = 6; bit >= 0; bit--) {
-    run = fe_mul(fe_square(run, 250 >> (bit + 1)), run);
-    if (250 >> bit & 1) run = fe_mul(fe_square(run, 1), a);
-  }
-  return fe_mul(fe_square(run, 2), a);
+  fe ones2 = fe_extend(a, 1, a);
+  fe ones5 = fe_extend(fe_extend(ones2, 2, ones2), 1, a);
+  fe ones10 = fe_extend(ones5, 5, ones5);
+  fe ones20 = fe_extend(ones10, 10, ones10);
+  fe ones50 = fe_extend(fe_extend(ones20, 20, ones20), 10, ones10);
+  fe ones100 = fe_extend(ones50, 50, ones50);
+  fe ones250 = fe_extend(fe_extend(ones100, 100, ones100), 50, ones50);
+  return fe_extend(ones250, 2, a);
+}
+
+static void pair_up(paired *point, fe y, fe x, fe z, fe t) {
+  const fe values[4] = {y, x, z, t};
+  for (int i = 0; i < 4; i++) fe_scatter((uint64_t *)point->pair[i / 2] + i % 2, 2, values[i]);
 }
 
 /* Decodes as section 5.1.3 of RFC 8032 does, and negates. Returns 0 if there is no such point. */
@@ -42,42 +55,46 @@ static int decode_negated(paired *point, const unsigned char bytes[32]) {
   if (!fe_zero_mask(fe_sub(u, fe_mul(v, fe_square(x, 1))))) return 0;
   if (is_odd && fe_zero_mask(x)) return 0;
   if ((fe_reduce(x).word[0] & 1) == is_odd) x = fe_sub(fe_zero, x);
-  pair_up(point, x, y, fe_mul(x, y), fe_one);
+  pair_up(point, y, x, fe_one, fe_mul(x, y));
   return 1;
 }
 
-/* Signed digits in radix 2, with at least `window - 1` zeros above each that is not zero. */
-static void slide(int8_t digits[DIGITS], const unsigned char scalar[32], int window) {
-  int carry = 0, skipped = 0;
-  for (int i = 0; i < DIGITS; i++) {
-    digits[i] = 0;
-    if (skipped-- > 0) continue;
-    int bytes = (i < 256 ? scalar[i / 8] : 0) | (i < 248 ? scalar[i / 8 + 1] << 8 : 0);
-    int value = (bytes >> i % 8 & ((1 << window) - 1)) + carry;
-    if (value % 2 == 0) continue;
-    carry = value >> (window - 1);
-    digits[i] = (int8_t)(value - (carry << window));
-    skipped = window - 1;
+/* Signed digits in radix 2, with at least `window - 1` zeros above each that is not zero. Marks
+   the places of those in `places`. */
+static void slide(int8_t digits[DIGITS], uint64_t places[WORDS], const unsigned char scalar[32],
+                  int window) {
+  unsigned char padded[48] = {0};
+  uint64_t carry = 0;
+  __builtin_memcpy(padded, scalar, 32);
+  __builtin_memset(digits, 0, DIGITS);
+  for (int i = 0; i < DIGITS;) {
+    uint64_t bits;
+    __builtin_memcpy(&bits, padded + i / 8, 8);
+    bits >>= i % 8;
+    /* A digit is zero wherever the bit equals the carry. */
+    int zeros = __builtin_ctzll((bits ^ (0 - carry)) | (uint64_t)1 << 32);
+    i += zeros;
+    if (zeros == 32) continue;
+    int value = (int)((bits >> zeros & ((1u << window) - 1)) + carry);
+    carry = (uint64_t)value >> (window - 1);
+    digits[i] = (int8_t)(value - (int)(carry << window));
+    places[i / 64] |= (uint64_t)1 << i % 64;
+    i += window;
   }
 }
 
 /* Adds `digit` times the point whose odd multiples these are. */
-static void add_multiple(paired *sum, const paired *multiples, int digit) {
-  static const int positions[LIMBS + 1] = POSITIONS;
-  if (digit > 0) {
-    ADD(sum, &multiples[digit / 2]);
-    return;
-  }
-  const paired *addend = &multiples[-digit / 2];
+OUTLINE void add_multiple(paired *sum, const paired *multiples, int digit) {
+  const paired *addend = &multiples[(digit < 0 ? -digit : digit) / 2];
   paired negated;
-  UNROLLED for (int i = 0; i < LIMBS; i++) {
-    uint64_t limb_of_p = ((uint64_t)1 << (positions[i + 1] - positions[i])) - (i ? 1 : 19);
-    negated.pair[0][i][0] = addend->pair[0][i][1];
-    negated.pair[0][i][1] = addend->pair[0][i][0];
-    negated.pair[1][i][0] = 2 * limb_of_p - addend->pair[1][i][0];
-    negated.pair[1][i][1] = addend->pair[1][i][1];
+  if (digit < 0) {
+    UNROLLED for (int i = 0; i < LIMBS; i++) {
+      set_lanes(&negated, 0, i, swap_lanes(lanes_of(addend, 0, i)));
+      set_lanes(&negated, 1, i, negate_second(lanes_of(addend, 1, i), i));
+    }
+    addend = &negated;
   }
-  ADD(sum, &negated);
+  add_point(sum, addend);
 }
 
 static void find_odd_multiples(paired *multiples, int count, paired point) {
@@ -85,7 +102,7 @@ static void find_odd_multiples(paired *multiples, int count, paired point) {
   DOUBLE(&twice, 1);
   make_addend(&step, &twice);
   for (int i = 0; i < count; i++) {
-    if (i) ADD(&point, &step);
+    if (i) add_point(&point, &step);
     make_addend(&multiples[i], &point);
   }
 }
@@ -93,24 +110,29 @@ static void find_odd_multiples(paired *multiples, int count, paired point) {
 int DOUBLE_SCALAR(unsigned char *q, const unsigned char *n, const unsigned char *p) {
   paired point, sum, multiples[1 << (POINT_WINDOW - 2)];
   int8_t s[DIGITS], h[DIGITS];
+  /* The doublings go on down to bit 0, whether or not it has a digit. */
+  uint64_t places[WORDS] = {1};
 
   if (!decode_negated(&point, p)) {
     __builtin_memset(q, 255, 32);
     return -1;
   }
   find_odd_multiples(multiples, 1 << (POINT_WINDOW - 2), point);
-  slide(s, n, BASE_WINDOW);
-  slide(h, n + 32, POINT_WINDOW);
+  slide(s, places, n, BASE_WINDOW);
+  slide(h, places, n + 32, POINT_WINDOW);
 
   /* The sum stands at the bit `done`, and is doubled in one run down to the next digit. */
-  pair_up(&sum, fe_zero, fe_one, fe_zero, fe_one);
+  pair_up(&sum, fe_one, fe_zero, fe_one, fe_zero);
   int done = 0;
-  for (int i = DIGITS - 1; i >= 0; i--) {
-    if (i && !s[i] && !h[i]) continue;
-    if (done) DOUBLE(&sum, (uint32_t)(done - i));
-    if (s[i]) add_multiple(&sum, (const paired *)odd_multiples, s[i]);
-    if (h[i]) add_multiple(&sum, multiples, h[i]);
-    done = i;
+  for (int word = WORDS - 1; word >= 0; word--) {
+    while (places[word]) {
+      int bit = 63 - __builtin_clzll(places[word]), i = 64 * word + bit;
+      places[word] ^= (uint64_t)1 << bit;
+      if (done) DOUBLE(&sum, (uint32_t)(done - i));
+      if (s[i]) add_multiple(&sum, (const paired *)odd_multiples, s[i]);
+      if (h[i]) add_multiple(&sum, multiples, h[i]);
+      done = i;
+    }
   }
   encode_paired(q, &sum);
   return 0;

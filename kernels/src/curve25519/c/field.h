@@ -12,7 +12,7 @@
 
 __extension__ typedef unsigned __int128 wide;
 
-/* Five limbs of 51 bits. A product has limbs below 2^51 + 2^13 and takes limbs below 2^54. */
+/* Five limbs of 51 bits. A product has limbs below 2^51 + 2^18 and takes limbs below 2^54. */
 typedef struct {
   uint64_t limb[5];
 } fe;
@@ -63,17 +63,25 @@ OUTLINE fe fe_mul(fe a, fe b) {
   return fe_carry(column);
 }
 
-/* Squares `count` times. */
+/* Squares `count` times. Each square waits for the last, so all five columns are carried at once,
+   in two rounds. */
 OUTLINE fe fe_square(fe a, int count) {
   while (count--) {
-    wide column[5] = {0};
-    UNROLLED for (int i = 0; i < 5; i++) {
-      UNROLLED for (int j = i; j < 5; j++) {
+    uint64_t low[5], high[5];
+    UNROLLED for (int k = 0; k < 5; k++) {
+      wide column = 0;
+      UNROLLED for (int i = 0; i < 5; i++) {
+        int j = (k + 5 - i) % 5;
         uint64_t left = i < j ? 2 * a.limb[i] : a.limb[i];
-        column[(i + j) % 5] += (wide)left * (i + j < 5 ? a.limb[j] : 19 * a.limb[j]);
+        if (i <= j) column += (wide)left * (i + j < 5 ? a.limb[j] : 19 * a.limb[j]);
       }
+      low[k] = (uint64_t)column & MASK_51;
+      high[k] = (opaque((uint64_t)(column >> 64)) << 13) + ((uint64_t)column >> 51);
     }
-    a = fe_carry(column);
+    UNROLLED for (int k = 0; k < 5; k++) low[k] += k ? high[k - 1] : 19 * high[4];
+    UNROLLED for (int k = 0; k < 5; k++) {
+      a.limb[k] = (low[k] & MASK_51) + (k ? low[k - 1] >> 51 : 19 * (low[4] >> 51));
+    }
   }
   return a;
 }
@@ -97,12 +105,12 @@ OUTLINE canonical fe_reduce(fe a) {
   return result;
 }
 
-/* Up to 63 bits of a number, from bit `from` to just below `to`. */
+/* Up to 64 bits of a number, from bit `from` to just below `to`. */
 INLINE uint64_t bits_of(const canonical *a, int from, int to) {
   int word = from / 64, shift = from % 64;
   uint64_t bits = a->word[word] >> shift;
   if (shift && word < 3) bits |= a->word[word + 1] << (64 - shift);
-  return bits & (((uint64_t)1 << (to - from)) - 1);
+  return bits & UINT64_MAX >> (64 - (to - from));
 }
 
 /* Leaves out bit 255. */

@@ -1,13 +1,13 @@
 /* Constant-time inversion modulo p by the division steps of Bernstein and Yang.
 
    A step maps (delta, f, g) to (1 - delta, g, (g - f) / 2) if delta > 0 and g is odd, and else to
-   (1 + delta, f, (g + (g mod 2) f) / 2). From (1, p, a), their Theorem 11.2 has g at 0 and f at
-   plus or minus the greatest common divisor within (49 * 255 + 57) / 17 = 738 steps. Beside f and g
-   run d and e, with d a = f and e a = g modulo p. */
+   (1 + delta, f, (g + (g mod 2) f) / 2). From (1/2, p, a), g is 0 and f is plus or minus the
+   greatest common divisor within 590 steps: that is the bound which libsecp256k1's notes on safegcd
+   give for numbers of 256 bits. Beside f and g run d and e, with d a = f and e a = g modulo p. */
 
 #include "field.h"
 
-#define ROUNDS 13
+#define ROUNDS 11
 /* A round is three bursts, each short enough for its matrix to share a word with f or g. */
 #define BURST 19
 #define ROUND (3 * BURST)
@@ -34,19 +34,34 @@ INLINE void unpack(int64_t word, int64_t *first, int64_t *second) {
 
 /* Takes BURST steps, which depend only on as many low bits of f and g. Those bits lie at the bottom
    of a word, under the word's row of the matrix, so that one addition serves all three.
-   `rise` is -delta: it is negative when an odd g calls for a swap. */
+   `rise` is -delta - 1/2: it is negative when an odd g calls for a swap. */
 INLINE matrix burst(int64_t *rise, uint64_t f_bits, uint64_t g_bits) {
   const uint64_t low = ((uint64_t)1 << BURST) - 1;
   int64_t f = (int64_t)(f_bits & low) + ((int64_t)1 << (20 + BURST));
   int64_t g = (int64_t)(g_bits & low) + ((int64_t)1 << (41 + BURST));
   int64_t z = *rise;
   _Pragma("GCC unroll 19") for (int i = 0; i < BURST; i++) {
-    int64_t may_swap = (int64_t)opaque((uint64_t)(z >> 63));
-    int64_t is_odd = (int64_t)opaque(0 - ((uint64_t)g & 1));
-    int64_t swaps = may_swap & is_odd, term = (f ^ may_swap) - may_swap;
-    f ^= (f ^ g) & swaps;
-    g = (g + (term & is_odd)) >> 1;
-    z = (z ^ swaps) + ~swaps;
+    /* In assembly, because C cannot ask for a conditional move. */
+    int64_t term, other;
+    uint64_t may_swap;
+    __asm__("mov %[f], %[term]\n\t"
+            "neg %[term]\n\t"
+            "mov %[z], %[may_swap]\n\t"
+            "shr $63, %[may_swap]\n\t"
+            "cmovz %[f], %[term]\n\t"
+            "mov %[z], %[other]\n\t"
+            "not %[other]\n\t"
+            "test $1, %b[g]\n\t"
+            "cmovz %[zero], %[term]\n\t"
+            "test %[may_swap], %[g]\n\t"
+            "cmovnz %[other], %[z]\n\t"
+            "cmovnz %[g], %[f]"
+            : [f] "+&r"(f), [z] "+&r"(z), [term] "=&r"(term), [other] "=&r"(other),
+              [may_swap] "=&r"(may_swap)
+            : [g] "r"(g), [zero] "r"((int64_t)0)
+            : "cc");
+    g = (g + term) >> 1;
+    z--;
   }
   matrix m;
   unpack(f, &m.ff, &m.fg);

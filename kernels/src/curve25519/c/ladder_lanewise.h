@@ -2,6 +2,7 @@
 
 #define SECRETS LANES
 #define SWAP_BYTE 255
+#define KEEPS_ORDER 0
 
 void LADDER(uint64_t state[5][LIMBS][LANES], const uint32_t *swaps);
 

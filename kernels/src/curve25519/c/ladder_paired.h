@@ -2,6 +2,7 @@
 
 #define SECRETS 1
 #define SWAP_BYTE 2
+#define KEEPS_ORDER 0
 
 void LADDER(uint32_t state[LIMBS][4], const uint32_t *swaps, uint64_t multiples[LIMBS][LIMBS]);
 

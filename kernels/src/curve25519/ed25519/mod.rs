@@ -52,15 +52,18 @@ pub(crate) static AVX: Definition = Definition {
             lanewise::table_sum(definition, TWO_WAY, ROWS),
             paired::doubling(definition),
             paired::addition(definition),
+            paired::products(definition),
         ];
         let odd_multiples = table::odd_multiples(TWO_WAY.radix);
+        let addend_scales = table::addend_scales(TWO_WAY.radix);
         let files = [
             ("base.c", include_str!("../c/ed25519_base_avx.c")),
             ("double_scalar.c", include_str!("../c/ed25519_double.c")),
             ("paired.h", include_str!("../c/edwards_paired.h")),
             ("odd_multiples.h", &odd_multiples),
+            ("addend_scales.h", &addend_scales),
         ];
-        let names = ["sum", "double", "add", "double_scalar"];
+        let names = ["sum", "double", "add", "multiply", "double_scalar"];
         Ok(kernel(definition, TWO_WAY, routines, &names, &files))
     },
     ..BASE_FOUR_WAY

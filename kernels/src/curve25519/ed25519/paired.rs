@@ -1,20 +1,34 @@
-//! Operations on one point, with its products paired in two lanes. The state is `(X, Y), (T, Z)`.
+//! Operations on one point, with its products paired in two lanes. The state is `(Y, X), (Z, T)`.
 //! Each value is named after what its lanes hold.
+//!
+//! A double-scalar multiplication goes back and forth between doublings and additions, and runs at
+//! full speed only if both stay in the cache of decoded instructions. So an addition leaves its last
+//! four products to a short loop.
+
+use std::ops::Range;
 
 use portwise_isa::contract::Contract;
-use portwise_isa::x86::Mnemonic::Mov;
+use portwise_isa::x86::Mnemonic::{Mov, Vpaddd, Vpaddq, Vpblendw, Vpshufd, Vpsubq};
+use portwise_isa::{Operand, Register};
 
 use super::{DOUBLINGS, carried_range};
 use crate::curve25519::{COUNTER, PRIME, TWO_WAY as STATE, builder, symbol};
-use crate::field::{Array, Field, Lanes, Value};
+use crate::field::{Array, Field, KaratsubaProduct, Lanes, Thirds};
 use crate::x86::ARGUMENTS;
 use crate::{Definition, Routine};
 
-/// The point to add, as `(Y - X, Y + X), (2 d T, 2 Z)`.
-const ADDEND: Array = Array {
+/// The operands of an addition and of the products, whose results go to [`STATE`].
+const LEFT: Array = Array {
     argument: 1,
     ..STATE
 };
+const RIGHT: Array = Array {
+    argument: 2,
+    ..STATE
+};
+
+/// The pairs of coordinates in a point.
+const PAIRS: usize = 2;
 
 /// Doubles the state as often as its second argument says, which is at least once.
 pub(super) fn doubling(definition: &Definition) -> Routine {
@@ -28,71 +42,122 @@ pub(super) fn doubling(definition: &Definition) -> Routine {
         file: "doubling.S",
         program: code.build(),
         passes: DOUBLINGS,
-        contract: contract(),
+        contract: contract(&[(STATE, 0..PAIRS, 1)], &["YX", "ZT"]),
     }
 }
 
-/// Adds [`ADDEND`] to the state.
+/// From a point and an addend `(Y + X, Y - X), (2 Z, 2 d T)`, the two left and then the two right
+/// factors whose [`products`] are their sum.
 pub(super) fn addition(definition: &Definition) -> Routine {
     let mut code = builder(STATE, &symbol(definition, "add"), "general_addition_step");
     code.begin_counted_step(COUNTER, 1);
     add(&mut Lanes::new(&mut code, STATE.radix));
     code.end_counted_step(COUNTER);
-    let mut contract = contract();
     // A point is negated by taking its `2 d T` from twice the prime.
-    let range = |limb| 0..=2 << STATE.radix.size(limb);
-    contract.inputs.extend(ADDEND.inputs(2, range));
+    let inputs = [(LEFT, 0..PAIRS, 1), (RIGHT, 0..1, 1), (RIGHT, 1..PAIRS, 2)];
     Routine {
         file: "general_addition.S",
         program: code.build(),
         passes: 1,
-        contract,
+        contract: contract(&inputs, &["HE", "GE", "GF", "FH"]),
     }
 }
 
-fn contract() -> Contract {
+/// Multiplies each pair of one point by that of another.
+pub(super) fn products(definition: &Definition) -> Routine {
+    let mut code = builder(STATE, &symbol(definition, "multiply"), "product_step");
+    code.begin_counted_step(COUNTER, PAIRS as u32);
+    let field = &mut Lanes::new(&mut code, STATE.radix);
+    let [left, right] = [LEFT, RIGHT].map(|side| Thirds::of(field, &side.value(0)));
+    let product = KaratsubaProduct::new(STATE.radix, &left, &right).carried(field);
+    STATE.store(field, 0, &product);
+    for array in [STATE, LEFT, RIGHT] {
+        code.advance(array.argument, array.entry_bytes());
+    }
+    code.end_counted_step(COUNTER);
+    Routine {
+        file: "product.S",
+        program: code.build(),
+        passes: 2 * PAIRS as u32,
+        // The C makes an addend from a padded difference.
+        contract: contract(&[(LEFT, 0..1, 3), (RIGHT, 0..1, 1)], &["product"]),
+    }
+}
+
+/// Each input is an array, its entries, and how many times as large as carried ones its limbs may be.
+fn contract(inputs: &[(Array, Range<usize>, i128)], results: &[&str]) -> Contract {
+    let cells = |(array, entries, span): &(Array, Range<usize>, i128)| {
+        let all = array.inputs(entries.end, |limb| {
+            0..=span * carried_range(array.radix, limb).end()
+        });
+        all.into_iter()
+            .skip(entries.start * array.radix.limbs * array.lanes)
+    };
     Contract {
         prime: PRIME,
-        inputs: STATE.inputs(2, |limb| carried_range(STATE.radix, limb)),
+        inputs: inputs.iter().flat_map(cells).collect(),
         congruences: Vec::new(),
         selectors: Vec::new(),
-        elements: STATE.elements(&["XY", "TZ"]),
+        elements: STATE.elements(results),
     }
 }
 
+/// With `A, B = X^2, Y^2` and `H, G = B + A, B - A`, the other two factors are
+/// `E, F = (X + Y)^2 - H, 2 Z^2 - G`. All four are made from columns, before their carries.
 fn double(field: &mut Lanes) {
-    let (x_y, t_z) = (STATE.value(0), STATE.value(1));
-    let a_b = field.named("a_b").square(&x_y);
-    let z_x = field.named("c_e").pair([(&t_z, 1), (&x_y, 0)]);
-    let z_y = field.pair([(&t_z, 1), (&x_y, 1)]);
-    let twice = field.add(&z_y, &z_y);
-    let c_e = field.multiply(&twice, &z_x);
-    let g_h = field.named("g_h").difference_and_sum(&a_b);
-    // `F = C - G`, where `G` is itself padded.
-    let f = field.named("f").each_limb(|field, index| {
-        let terms = [c_e.limb(index), g_h.limb(index)];
-        field.combine(index, terms, [-1, 0, 0, 0], 4)
+    let (y_x, z_t) = (STATE.value(0), STATE.value(1));
+    let sum_z = field.named("sum_z").each_limb(|field, index| {
+        let y_z = field.interleave([y_x.limb(index), z_t.limb(index)], 0);
+        let x = field.high_lane_alone(y_x.limb(index));
+        field.code.op(Vpaddd, y_z, x)
     });
-    complete(field, [(&c_e, 1), (&f, 0), (&g_h, 0), (&g_h, 1)]);
-}
 
-fn add(field: &mut Lanes) {
-    let combined = field.named("a_b").difference_and_sum(&STATE.value(0));
-    let a_b = field.multiply(&combined, &ADDEND.value(0));
-    let c_d = field
-        .named("c_d")
-        .multiply(&STATE.value(1), &ADDEND.value(1));
-    let e_h = field.named("e_h").difference_and_sum(&a_b);
-    let f_g = field.named("f_g").difference_and_sum(&c_d);
-    complete(field, [(&e_h, 0), (&f_g, 0), (&f_g, 1), (&e_h, 1)]);
-}
+    let mut columns: Vec<Option<Register>> = vec![None; STATE.radix.limbs];
+    let mut b_a = field.begin_square(&y_x);
+    let h_g = field.named("h_g").carry(|field, index| {
+        let column = field.column(&mut b_a, index);
+        // Half the usual bias, so that the whole of it outweighs this column in turn.
+        let bias = field.bias(index) / 2;
+        *columns[index].insert(field.butterfly_with_bias(column, bias))
+    });
+    let mut squares = field.begin_square(&sum_z);
+    let e_f = field.named("e_f").carry(|field, index| {
+        let column = field.column(&mut squares, index);
+        let twice = field.code.op(Vpaddq, column, column);
+        let column = field.code.shuffle(Vpblendw, [column, twice], HIGH_WORDS);
+        let bias = field.splat("bias", field.bias(index));
+        let biased = field.code.op(Vpaddq, column, bias);
+        let h_g = columns[index].expect("every column is summed");
+        field.code.op(Vpsubq, biased, h_g)
+    });
 
-/// Stores `(E F, G H), (E H, G F)`. The two products share the wrapped limbs of `E` and `G`.
-fn complete(field: &mut Lanes, [e, f, g, h]: [(&Value, i64); 4]) {
-    let e_g = field.named("e_g").pair([e, g]);
-    for (entry, name, others) in [(0, "x_y", [f, h]), (1, "t_z", [h, f])] {
-        let others = field.named(name).pair(others);
-        let product = field.multiply(&others, &e_g);
+    let g_e = field.named("g_e").pair([(&h_g, 1), (&e_f, 0)]);
+    let g_e = Thirds::of(field, &g_e);
+    let h_f = field.named("h_f").pair([(&h_g, 0), (&e_f, 1)]);
+    let f_h = field.named("f_h").each_limb(|field, index| {
+        let sources = [h_f.limb(index).clone(), Operand::from(0b01_00_11_10)];
+        field.code.vex(Vpshufd, &sources)
+    });
+    for (entry, name, others) in [(0, "y_x", h_f), (1, "z_t", f_h)] {
+        let others = Thirds::of(field.named(name), &others);
+        let product = KaratsubaProduct::new(STATE.radix, &others, &g_e).carried(field);
         STATE.store(field, entry, &product);
     }
+}
+
+/// For `vpblendw`: the high lane comes from the second source.
+const HIGH_WORDS: i64 = 0b1111_0000;
+
+fn add(field: &mut Lanes) {
+    let combined = field.named("h_e").padded_sum_and_difference(&LEFT.value(0));
+    let h_e = field.mixed_product(&combined, &RIGHT.value(0));
+    STATE.store(field, 0, &h_e);
+    let g_f = field
+        .named("g_f")
+        .mixed_product(&LEFT.value(1), &RIGHT.value(1));
+    STATE.store(field, 2, &g_f);
+    let g_e = field.named("g_e").pair([(&g_f, 0), (&h_e, 1)]);
+    STATE.store(field, 1, &g_e);
+    let f_h = field.named("f_h").pair([(&g_f, 1), (&h_e, 0)]);
+    STATE.store(field, 3, &f_h);
 }

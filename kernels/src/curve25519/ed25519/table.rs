@@ -12,8 +12,8 @@ use crate::limbs::Radix;
 /// A row holds 1 to 8 times its point, each at its multiplier modulo 8.
 pub(super) const ENTRIES: usize = 8;
 pub(super) const COORDINATES: usize = 3;
-/// A window of 7 bits has the odd digits up to 63.
-const ODD_MULTIPLES: usize = 32;
+/// A window of 8 bits has the odd digits up to 127.
+const ODD_MULTIPLES: usize = 64;
 
 type Row = Vec<[Residue; COORDINATES]>;
 
@@ -74,15 +74,28 @@ pub(super) fn odd_multiples(radix: Radix) -> String {
     let line = |point: Point| {
         let [x, y] = point.affine();
         let product = &(&x * &y) * curve_constant();
-        let pairs = [[&y - &x, &y + &x], [&product + &product, Residue::from(2)]];
-        let vectors = pairs.iter().flat_map(|pair| {
-            (0..radix.limbs).map(move |limb| pair.each_ref().map(|value| value.limb(radix, limb)))
-        });
-        vectors.flatten().collect()
+        let two = Residue::from(2);
+        in_pairs(radix, [[&y + &x, &y - &x], [two, &product + &product]])
     };
     let lines: Vec<_> = points.take(ODD_MULTIPLES).map(line).collect();
-    let comment = "(y - x, y + x) and (2 d x y, 2) of (2 i + 1) B, by i, pair, limb and lane";
+    let comment = "(y + x, y - x) and (2, 2 d x y) of (2 i + 1) B, by i, pair, limb and lane";
     c_array(comment, "uint64_t odd_multiples", &lines)
+}
+
+/// `addend_scales.h`: what `(Y + X, Y - X), (Z, T)` is multiplied by to make an addend.
+pub(super) fn addend_scales(radix: Radix) -> String {
+    let twice_d = curve_constant() + curve_constant();
+    let pairs = [[1, 1].map(Residue::from), [Residue::from(2), twice_d]];
+    let comment = "(1, 1) and (2, 2 d), by pair, limb and lane";
+    c_array(comment, "uint64_t addend_scales", &[in_pairs(radix, pairs)])
+}
+
+/// The words of the C's type `paired`.
+fn in_pairs(radix: Radix, pairs: [[Residue; 2]; 2]) -> Vec<i64> {
+    let vectors = pairs.iter().flat_map(|pair| {
+        (0..radix.limbs).map(move |limb| pair.each_ref().map(|value| value.limb(radix, limb)))
+    });
+    vectors.flatten().collect()
 }
 
 fn c_array(comment: &str, declarator: &str, lines: &[Vec<i64>]) -> String {

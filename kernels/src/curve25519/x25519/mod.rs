@@ -7,6 +7,7 @@
 //!
 //! The first line is the same if the points change places, so a swap only chooses which to double.
 
+mod abreast;
 mod paired;
 
 use portwise_isa::contract::Contract;
@@ -16,9 +17,9 @@ use rand::rngs::SmallRng;
 use super::{BYTES, COUNTER, ONE_WAY, PRIME, TWO_WAY};
 use super::{builder, reference, selector, sources, symbol};
 use crate::builder::{Builder, LADDER_STEP};
-use crate::field::{Array, Field, Lanes, Words};
+use crate::field::{Array, Field, Lanes, Saturated, Words};
 use crate::x86::ARGUMENTS;
-use crate::{Definition, Interface, Kernel, Routine, Vector};
+use crate::{Choice, Definition, Interface, Kernel, Preset, Routine, Vector};
 
 /// One step for each bit of a clamped scalar.
 const STEPS: u32 = 255;
@@ -43,12 +44,60 @@ pub(crate) static AVX: Definition = Definition {
     },
 };
 
+pub(crate) static AVX2: Definition = Definition {
+    name: "x25519-avx2",
+    summary: "X25519, four products at a time, with AVX2",
+    cpu: "haswell",
+    choices: &[
+        Choice {
+            name: "radix",
+            values: &["25.5", "29"],
+            help: "ten limbs of 25.5 bits, or nine of 29",
+        },
+        Choice {
+            name: "first",
+            values: &["karatsuba", "schoolbook"],
+            help: "the first four products from three of half the length, or limb by limb",
+        },
+        Choice {
+            name: "last",
+            values: &["paired", "repeated"],
+            help: "the last two products share out their columns among the four lanes, or fill two each",
+        },
+        Choice {
+            name: "chain",
+            values: &["serial", "double"],
+            help: "carry in one chain, or in two of half the length",
+        },
+    ],
+    presets: &[Preset {
+        name: "radix29",
+        settings: "radix=29,first=schoolbook,last=repeated",
+    }],
+    candidates: &["", "first=schoolbook", "chain=double", "radix29"],
+    build: abreast::build,
+    ..AVX
+};
+
 pub(crate) static RADIX_51: Definition = Definition {
     name: "x25519-radix51",
     summary: "X25519 in radix 2^51, with mul and adc",
     build: |definition, _| {
         Ok(lanewise(definition, ONE_WAY, |code| {
             step(&mut Words::new(code, ONE_WAY.radix), ONE_WAY);
+        }))
+    },
+    ..AVX
+};
+
+pub(crate) static ADX: Definition = Definition {
+    name: "x25519-adx",
+    summary: "X25519 in four 64-bit words, with mulx, adcx and adox",
+    cpu: "skylake",
+    build: |definition, _| {
+        let state = super::SATURATED;
+        Ok(lanewise(definition, state, |code| {
+            step(&mut Saturated::new(code, state.radix), state);
         }))
     },
     ..AVX

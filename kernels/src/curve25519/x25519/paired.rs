@@ -29,28 +29,18 @@ const SWAP_WORD: u32 = 2;
 
 pub(super) fn ladder(definition: &Definition) -> (Program, Contract) {
     let mut code = builder(TWO_WAY, &symbol(definition, "ladder"), LADDER_STEP);
-    code.topic("state");
-    let homes = || (0..RADIX.limbs).map(|limb| TWO_WAY.address(0, limb));
-    let state: Vec<_> = homes()
-        .map(|home| code.vex(Vmovdqa, &[home.into()]))
-        .collect();
-
+    let state = code.load_state(TWO_WAY);
     code.begin_counted_step(COUNTER, STEPS);
     let next = step(&mut Lanes::new(&mut code, RADIX), &state);
-    for (&state, next) in state.iter().zip(next) {
-        code.carry_over(state, next);
-    }
+    code.carry_all_over(&state, &next);
     code.advance(SWAPS, 4);
     code.end_counted_step(COUNTER);
-
-    for (home, &limb) in homes().zip(&state) {
-        code.x86(Vmovdqa, vec![home.into(), limb.into()]);
-    }
+    code.store_state(TWO_WAY, &state);
     (code.build(), contract())
 }
 
 /// Each value is named after what its lanes hold.
-fn step(field: &mut Lanes, state: &[Register]) -> Vec<Register> {
+fn step(field: &mut Lanes, state: &[Register]) -> Value {
     let order = field
         .named("swapped")
         .code
@@ -79,8 +69,8 @@ fn step(field: &mut Lanes, state: &[Register]) -> Vec<Register> {
     let x2_z2 = field.multiply(&aa_e, &bb_f);
 
     let (xs, zs) = ([(&x2_z2, 0), (&x3_t, 0)], [(&x2_z2, 2), (&z3_f, 0)]);
-    let limb = |index| mix(field.named("next"), index, [xs, zs], [1, -1, 1, -1]);
-    (0..RADIX.limbs).map(limb).collect()
+    let next = field.named("next");
+    next.each_limb(|field, index| mix(field, index, [xs, zs], [1, -1, 1, -1]))
 }
 
 fn spread(field: &mut Lanes, value: &Value, quarters: [i64; 2]) -> Value {

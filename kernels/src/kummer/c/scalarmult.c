@@ -7,6 +7,9 @@
    its word is SWAP_WORD. The result is the second point if `last` is all ones, else the first. */
 #include "ladder.h"
 
+#define STACK_BYTES 3584
+#include "entry.h"
+
 /* A step swaps where its bit of the scalar differs from the bit above. The first step's word is
    swaps[256 - STEPS]. */
 static void find_swaps(uint32_t swaps[256], const unsigned char *scalar) {
@@ -42,7 +45,7 @@ static void store_quotients(unsigned char *q, const fe point[4]) {
   }
 }
 
-int ENTRY(unsigned char *q, const unsigned char *n, const unsigned char *p) {
+static void compute(unsigned char *q, const unsigned char *n, const unsigned char *p) {
   fe u = fe_load(p), v = fe_load(p + 16), w = fe_load(p + 32), uv = fe_mul(u, v);
   const fe difference[4] = {{1, 0}, u, v, w};
   const fe start[2][4] = {
@@ -54,5 +57,4 @@ int ENTRY(unsigned char *q, const unsigned char *n, const unsigned char *p) {
   find_swaps(swaps, n);
   ladder(result, start, difference, swaps + 256 - STEPS, opaque(0 - (uint32_t)(n[0] & 1)));
   store_quotients(q, result);
-  return 0;
 }

@@ -7,7 +7,7 @@ use num_bigint::BigInt;
 use portwise_isa::Binary;
 use rustc_hash::FxHashMap;
 
-use super::form::{Atom, Form, Span, power};
+use super::form::{Atom, Form, Span, nearest, power};
 use crate::term::{Operator, Term};
 
 /// A form, and bounds that hold of it for every input.
@@ -98,6 +98,30 @@ impl Algebra {
         self.bounded(form, left.span.plus(&factor, &right.span))
     }
 
+    /// `first`, and `sign` times each of the others.
+    pub fn total(&mut self, first: &Integer, sign: i32, others: &[Integer]) -> Integer {
+        others
+            .iter()
+            .fold(first.clone(), |sum, it| self.plus(&sum, sign, it))
+    }
+
+    /// A congruent value with fewer terms, if that is known to have a smaller span.
+    pub fn narrowest(&mut self, value: Integer, bits: u32) -> Integer {
+        let mut form = value.form.split(bits).0;
+        form.constant = nearest(&form.constant, bits);
+        let known = form.core().and_then(|(factor, core)| {
+            Some(
+                self.spans
+                    .get(&core)?
+                    .map(|it| it * &factor + &form.constant),
+            )
+        });
+        match known.filter(|it| it.width() < value.span.width()) {
+            Some(span) => Integer { form, span },
+            None => value,
+        }
+    }
+
     /// Of two that are not negative.
     pub fn times(&mut self, left: &Integer, right: &Integer) -> Integer {
         for (constant, other) in [(left, right), (right, left)] {
@@ -128,11 +152,24 @@ impl Algebra {
         if !self.quotients.contains_key(&key) {
             let form = match self.evident_quotient(value, bits, &span) {
                 Some(whole) => whole.plus(&(-1).into(), &high),
-                None => Form::of(self.name(Meaning::Quotient(key.0.clone(), key.1))),
+                None => {
+                    let meaning = Meaning::Quotient(key.0.clone(), key.1);
+                    match self.span_by_atoms(&key.0) {
+                        Some(span) => self.atom(meaning, span.map(|it| it >> key.1)).form,
+                        None => Form::of(self.name(meaning)),
+                    }
+                }
             };
             self.quotients.insert(key.clone(), form);
         }
         self.bounded(high.plus(&1.into(), &self.quotients[&key]), span)
+    }
+
+    fn span_by_atoms(&self, form: &Form) -> Option<Span> {
+        let mut terms = form.terms.iter();
+        terms.try_fold(Span::at(&form.constant), |sum, (atom, factor)| {
+            Some(sum.plus(factor, self.spans.get(&Form::of(*atom))?))
+        })
     }
 
     /// A quotient that has only one value, or whose dividend has only two.

@@ -3,8 +3,12 @@
 use num_bigint::BigInt;
 use portwise_isa::Binary;
 
+use super::MOST_WORK;
 use super::algebra::{Algebra, Integer, Meaning};
 use super::form::{Span, power};
+
+/// What a split into cases counts for, since cases within cases multiply.
+const CASES_WORK: usize = 100;
 
 impl Algebra {
     /// One operation over unsigned operands of `bits` bits.
@@ -62,7 +66,12 @@ impl Algebra {
         rest
     }
 
-    fn as_arithmetic(&mut self, operation: Binary, bits: u32, parts: &[Integer]) -> Option<Integer> {
+    fn as_arithmetic(
+        &mut self,
+        operation: Binary,
+        bits: u32,
+        parts: &[Integer],
+    ) -> Option<Integer> {
         let [left, right] = match parts {
             [only] => return Some(only.clone()),
             [left, right] => [left, right],
@@ -91,9 +100,13 @@ impl Algebra {
         }
     }
 
-    /// As a choice, if one operand is a choice and each case leaves a single operand.
+    /// As a choice, if in each case of some pivot an operand is all zeros or all ones.
     fn by_cases(&mut self, operation: Binary, bits: u32, parts: &[Integer]) -> Option<Integer> {
         let all = Vec::from_iter(parts.iter().map(|it| self.cases(it)));
+        let is_mask = |it: &Integer| {
+            it.known()
+                .is_some_and(|it| *it == BigInt::ZERO || *it == power(bits) - 1)
+        };
         let (pivot, cases) = all.iter().flatten().find_map(|(pivot, _)| {
             let [first, second] = [0, 1].map(|case| {
                 let parts = parts.iter().zip(&all).map(|(part, cases)| match cases {
@@ -101,12 +114,16 @@ impl Algebra {
                     _ => part.clone(),
                 });
                 let parts = Vec::from_iter(parts);
+                let is_simpler =
+                    parts.iter().any(is_mask) || parts.iter().all(|it| it.known().is_some());
                 // A case that never happens may lie outside the operand's range.
-                let left = fit(&parts, bits).then(|| self.reduced(operation, bits, &parts))?;
-                <[Integer; 1]>::try_from(left).ok().map(|[only]| only)
+                (is_simpler && fit(&parts, bits)).then_some(parts)
             });
             Some((pivot, [first?, second?]))
         })?;
+        self.work += CASES_WORK;
+        (self.work < MOST_WORK).then_some(())?;
+        let cases = cases.map(|it| self.bitwise(operation, bits, &it));
         Some(self.choose(pivot, cases))
     }
 }

@@ -7,8 +7,10 @@ mod algebra;
 mod bitwise;
 mod form;
 
+use std::collections::BTreeSet;
+
 use algebra::{Algebra, Integer, Meaning};
-use form::{Span, nearest, power};
+use form::{Form, Span, nearest, power};
 use num_bigint::BigInt;
 use portwise_isa::Binary;
 use rustc_hash::FxHashMap;
@@ -24,6 +26,8 @@ pub(crate) struct Integers {
     algebra: Algebra,
     /// Each is congruent to its term, modulo 2 to the term's width.
     values: FxHashMap<Term, Integer>,
+    /// For the result of an addition whose carry is used, the sum before it was cut to a word.
+    sums: FxHashMap<Form, Integer>,
 }
 
 impl Integers {
@@ -38,7 +42,14 @@ impl Integers {
 
     /// False if that is too much work.
     pub fn read(&mut self, terms: &Terms, root: Term) -> bool {
-        let mut pending = vec![root];
+        // In the order of the code, in which each bound is known before it is needed.
+        let (mut reached, mut unseen) = (BTreeSet::new(), vec![root]);
+        while let Some(term) = unseen.pop() {
+            if !self.values.contains_key(&term) && reached.insert(term) {
+                unseen.extend(operands(terms, term));
+            }
+        }
+        let mut pending = Vec::from_iter(reached.into_iter().rev());
         while let Some(&term) = pending.last() {
             if self.algebra.work > MOST_WORK {
                 return false;
@@ -76,9 +87,10 @@ impl Integers {
             Node::Input(_) => (self.algebra).atom(Meaning::Input(term), Span::of_bits(bits)),
             Node::Sum(start, parts) => {
                 let start = Integer::constant(small(start));
-                parts.iter().fold(start, |sum, (part, factor)| {
+                let sum = parts.iter().fold(start, |sum, (part, factor)| {
                     self.algebra.plus(&sum, small(factor), &self.values[part])
-                })
+                });
+                self.algebra.narrowest(sum, bits)
             }
             Node::Bitwise(operation, start, parts) => {
                 let mut parts = Vec::from_iter(parts.iter().map(|&it| self.unsigned(terms, it)));
@@ -99,7 +111,10 @@ impl Integers {
                 .unwrap_or_else(|| {
                     let sized = |&it: &Term| (terms.bits(it), self.unsigned(terms, it).form);
                     let mut operands = Vec::from_iter(operands.iter().map(sized));
-                    if matches!(operator, Operator::Binary(Binary::Equal | Binary::MulHighSigned)) {
+                    if matches!(
+                        operator,
+                        Operator::Binary(Binary::Equal | Binary::MulHighSigned)
+                    ) {
                         operands.sort();
                     }
                     let meaning = Meaning::Other(*operator, bits, operands);
@@ -111,12 +126,22 @@ impl Integers {
     /// What a sum carries out, or what the first operand less the others borrows.
     fn carry(&mut self, terms: &Terms, operands: &[Term], subtracts: bool) -> Integer {
         let sign = if subtracts { -1 } else { 1 };
-        let mut sum = self.unsigned(terms, operands[0]);
-        for &operand in &operands[1..] {
-            let operand = self.unsigned(terms, operand);
-            sum = self.algebra.plus(&sum, sign, &operand);
+        let bits = terms.bits(operands[0]);
+        let words = Vec::from_iter(operands.iter().map(|&it| self.unsigned(terms, it)));
+        // The carries of two additions in a row are known to add up to that of the whole sum.
+        for position in 0..if subtracts { 1 } else { 2 } {
+            let Some(earlier) = self.sums.get(&words[position].form) else {
+                continue;
+            };
+            let mut parts = words.clone();
+            parts[position] = earlier.clone();
+            let whole = self.algebra.total(&parts[0], sign, &parts[1..]);
+            self.algebra.quotient(&whole, bits);
         }
-        let quotient = self.algebra.quotient(&sum, terms.bits(operands[0]));
+        let sum = self.algebra.total(&words[0], sign, &words[1..]);
+        let quotient = self.algebra.quotient(&sum, bits);
+        let word = self.algebra.unsigned(&sum, bits);
+        self.sums.entry(word.form).or_insert(sum);
         self.algebra.plus(&Integer::constant(0), sign, &quotient)
     }
 
