@@ -181,10 +181,9 @@ impl Frame<'_> {
                     })
                 };
                 let loses_one = effects.writes.iter().any(|it| is_unsaved(it.register));
-                (!loses_one
-                    && !writes(self.pointer.unwrap_or(top))
-                    && !(self.is_on_top && writes(top)))
-                .then_some(())?;
+                let moves_frame =
+                    writes(self.pointer.unwrap_or(top)) || self.is_on_top && writes(top);
+                (!loses_one && !moves_frame).then_some(())?;
             }
         }
         Some(lines)

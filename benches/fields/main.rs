@@ -97,6 +97,8 @@ fn compiled(
     );
     let mut flags = vec![header, format!("-DOPERATION={prefix}_{operation}")];
     flags.extend((operation == "square").then(|| "-DSQUARES".to_owned()));
+    // GNU as does not know that table.
+    flags.extend((compiler == "clang").then(|| "-fno-addrsig".to_owned()));
     let program = match compiler {
         "clang" => text(&portwise_toolchain::find_llvm(compiler).ok_or("there is no clang")?),
         _ => compiler.to_owned(),

@@ -155,8 +155,15 @@ pub trait Machine {
     fn store(&mut self, address: Self::Value, offset: u32, value: Self::Value);
 
     /// Says that a bit is what the sum of `operands` carries out, or what the first less the others
-    /// borrows. That adds nothing to how the bit was computed, but is easier to reason about.
-    fn note_carry(&mut self, _bit: Self::Value, _operands: [Self::Value; 3], _subtracts: bool) {}
+    /// borrows, which is easier to reason about. Returns the bit, or a value that equals it.
+    fn carry_of(
+        &mut self,
+        bit: Self::Value,
+        _operands: [Self::Value; 3],
+        _subtracts: bool,
+    ) -> Self::Value {
+        bit
+    }
 
     /// [`Self::binary`] with a constant on the right.
     fn binary_with(&mut self, operation: Binary, left: Self::Value, right: u64) -> Self::Value {
@@ -203,9 +210,8 @@ pub trait Machine {
         let carry_into_top = self.binary(Binary::Xor, differ, top);
         let both = self.binary(Binary::And, left, right);
         let carry_out = self.select(differ, carry_into_top, both);
-        self.note_carry(carry_out, operands, false);
         let overflow = self.binary(Binary::Xor, carry_out, carry_into_top);
-        [sum, carry_out, overflow]
+        [sum, self.carry_of(carry_out, operands, false), overflow]
     }
 
     /// A register's lanes of `bytes` each, lowest first.

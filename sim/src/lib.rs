@@ -77,13 +77,14 @@ pub fn predict_calls(
     let Some(last) = function.len().checked_sub(1) else {
         return predict_path(model, function, path, false, options);
     };
+    // They make a loop, whose last branch is the call.
     let code = [function, &Caller::between_calls(function, chains)].concat();
     let between = (function.len()..code.len()).map(|index| Visit {
         index,
         is_taken: false,
     });
     let path = Vec::from_iter(path.iter().copied().chain(between));
-    let mut found = predict_path(model, &code, &path, false, options).map_err(|error| Error {
+    let mut found = predict_path(model, &code, &path, true, options).map_err(|error| Error {
         index: error.index.min(last),
         ..error
     })?;

@@ -72,6 +72,8 @@ pub fn decide<'a>(
                     finalists.len()
                 },
             );
+            // Versions that are written anew tend to fail alike, and must leave the others a turn.
+            finalists.retain(|it| attempt + 1 < PATIENCE || !it.rewrite.replaces_frame);
         }
     }
     original.unchanged()

@@ -228,7 +228,6 @@ impl Machine for Circuit {
         }
     }
 
-    /// Always a new gate, which [`Self::note_carry`] may replace.
     fn select(&mut self, condition: GateId, set: GateId, clear: GateId) -> GateId {
         self.add(Gate::Select(condition, [clear, set]), self.bits(set))
     }
@@ -276,7 +275,7 @@ impl Machine for Circuit {
         self.stores.push((pointer, value));
     }
 
-    fn note_carry(&mut self, bit: GateId, operands: [GateId; 3], subtracts: bool) {
-        self.gates[bit].0 = Gate::Carry(operands, subtracts);
+    fn carry_of(&mut self, _: GateId, operands: [GateId; 3], subtracts: bool) -> GateId {
+        self.add(Gate::Carry(operands, subtracts), 1)
     }
 }

@@ -45,7 +45,7 @@ pub(crate) struct Arithmetic<'f> {
     code: &'f [Instruction],
     /// A mark at which calls land stays where it is.
     pub first: usize,
-    /// One for each way to read its products by constants.
+    /// One for each way to do its products by constants, and those that it adds twice.
     works: Vec<Work>,
     /// What comes after the frame is gone, the return included.
     ending: Vec<Instruction>,
@@ -92,9 +92,13 @@ impl<'f> Arithmetic<'f> {
         } = Results::of(facts, &mut circuit)?;
         let mut works: Vec<Work> = Vec::new();
         for digits in 0..=3 {
-            let work = Work::of(reading::read(&circuit, &results, digits)?);
-            let is_new = works.last().is_none_or(|it| it.terms != work.terms);
-            works.extend(is_new.then_some(work));
+            let once = reading::read(&circuit, &results, digits)?;
+            let mut twice = once.clone();
+            twice.words.repeat_products();
+            for work in [once, twice].map(Work::of) {
+                let is_new = works.iter().all(|it| it.terms != work.terms);
+                works.extend(is_new.then_some(work));
+            }
         }
         let is_foreign =
             |it: &Word| matches!(*it, Word::Argument(register) if is_callee_saved(register));

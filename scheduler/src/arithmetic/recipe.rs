@@ -178,7 +178,9 @@ fn row(work: &Work, word: WordId, scan: Scan) -> Option<WordId> {
         } => (base.position(), offset),
         _ => (usize::MAX, 0),
     };
-    variable.sort_by_key(place);
+    if !words.has_mirror(word) {
+        variable.sort_by_key(place);
+    }
     match (work.word(word), &variable[..]) {
         (Word::High(_), [_, _]) => Some(variable[side]),
         (Word::High(_) | Word::Low(_) | Word::Binary(..), &[only]) => Some(only),

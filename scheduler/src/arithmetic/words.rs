@@ -108,6 +108,38 @@ impl Words {
         Integer::atom(Atom::Carry(column), self.carries[column])
     }
 
+    /// Half of a product of two different words, with the factors the other way round.
+    fn mirror(&self, word: WordId) -> Option<Word> {
+        let (Word::Low([left, right]) | Word::High([left, right])) = self.all[word].0 else {
+            return None;
+        };
+        (left != right && self.known(right).is_none()).then_some(match self.all[word].0 {
+            Word::Low(_) => Word::Low([right, left]),
+            _ => Word::High([right, left]),
+        })
+    }
+
+    pub fn has_mirror(&self, word: WordId) -> bool {
+        self.mirror(word)
+            .is_some_and(|it| self.names.contains_key(&it))
+    }
+
+    /// Has each product that a column adds twice computed twice, so that a square has a product's rows.
+    pub fn repeat_products(&mut self) {
+        for column in self.columns.ids() {
+            for position in 0..self.columns[column].terms.len() {
+                if let (Atom::Word(word), 2) = self.columns[column].terms[position]
+                    && let Some(mirror) = self.mirror(word)
+                {
+                    let mirror = Atom::Word(self.name(mirror, self.all[word].1));
+                    self.columns[column].terms[position].1 = 1;
+                    self.columns[column].terms.push((mirror, 1));
+                }
+            }
+            self.columns[column].terms.sort();
+        }
+    }
+
     fn ordered(&self, [left, right]: [WordId; 2]) -> [WordId; 2] {
         let key = |it| (self.known(it).is_some(), it);
         if key(left) <= key(right) {

@@ -468,7 +468,7 @@ impl<'f> Layout<'f> {
         Ok(Problem {
             parts,
             end,
-            is_loop: self.region.is_loop,
+            is_loop: self.region.is_loop || self.calls.is_some(),
             overhead: 0.0,
         })
     }

@@ -218,7 +218,7 @@ fn check(model: &Model, source: &str, search: &Search) -> Result<(), String> {
     let (surroundings, expected) = (unit.surroundings(&function).unwrap(), results(&unit)?);
     let mut promises = Promises::default();
     promises.private_memory = true;
-    promises.regions.allows_new_extensions = search.seed % 3 != 0;
+    promises.regions.allows_new_extensions = !search.seed.is_multiple_of(3);
     let rescheduler = Rescheduler::new(&function, &surroundings, &promises, &[]).with_stack(1024);
     for proposal in rescheduler
         .search(model, &region, search)

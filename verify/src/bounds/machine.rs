@@ -346,9 +346,9 @@ impl Machine for Prover {
         [self.integer(sum, bits), self.integer(carry, 1), overflow]
     }
 
-    fn note_carry(&mut self, bit: Value, operands: [Value; 3], subtracts: bool) {
+    fn carry_of(&mut self, bit: Value, operands: [Value; 3], subtracts: bool) -> Value {
         if !subtracts || self.known(bit).is_some() {
-            return;
+            return bit;
         }
         let [a, b, c] = operands.map(|each| self.algebra.unsigned(&self.values[each.0]));
         let (bits, numbers) = (self.bits(operands[0]), &mut self.algebra.numbers);
@@ -357,7 +357,7 @@ impl Machine for Prover {
         let (quotient, _) = numbers.split(difference, bits);
         numbers.refine(quotient, Interval::new(-1.0, 0.0), 0, 1);
         let borrow = numbers.scaled(quotient, -1, 0);
-        self.values[bit.0] = vec![whole(Source::Integer(borrow), 1)];
+        self.integer(borrow, 1)
     }
 
     fn read(&mut self, register: Register) -> Value {

@@ -271,8 +271,8 @@ impl Machine for Symbolic<'_, '_> {
         (self.world.terms).apply(Operator::Uninterpreted(name), bits, operands)
     }
 
-    fn note_carry(&mut self, bit: Term, operands: [Term; 3], subtracts: bool) {
-        self.world.terms.note_carry(bit, operands, subtracts);
+    fn carry_of(&mut self, bit: Term, operands: [Term; 3], subtracts: bool) -> Term {
+        self.world.terms.carry_of(bit, operands, subtracts)
     }
 
     fn read(&mut self, register: Register) -> Term {

@@ -189,12 +189,21 @@ impl Terms {
         }
     }
 
-    /// As [`portwise_isa::Machine::note_carry`].
-    pub fn note_carry(&mut self, bit: Term, operands: [Term; 3], subtracts: bool) {
+    /// As [`portwise_isa::Machine::carry_of`].
+    pub fn carry_of(&mut self, mut bit: Term, operands: [Term; 3], subtracts: bool) -> Term {
+        // A doubling carries out a sign bit, which may have been made before the carry that goes in.
+        if !subtracts
+            && operands[0] == operands[1]
+            && self.known(bit).is_none()
+            && self.known(operands[2]).is_none()
+        {
+            bit = self.apply(Operator::Uninterpreted("carry of a doubling"), 1, &operands);
+        }
         // A term is defined only by older ones.
         if self.known(bit).is_none() && operands.iter().all(|&it| it < bit) {
             self.carries.entry(bit).or_insert((operands, subtracts));
         }
+        bit
     }
 
     /// What holds of a term, given what holds of the inputs.

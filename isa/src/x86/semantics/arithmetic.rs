@@ -95,9 +95,12 @@ impl<M: Machine> Step<'_, M> {
         let differ = machine.binary(Binary::Xor, left, right);
         let borrow_from_top = machine.binary(Binary::Xor, differ, top);
         let borrow = machine.select(differ, right, borrow_from_top);
-        machine.note_carry(borrow, operands, true);
         let overflow = machine.binary(Binary::Xor, borrow, borrow_from_top);
-        [difference, borrow, overflow]
+        [
+            difference,
+            machine.carry_of(borrow, operands, true),
+            overflow,
+        ]
     }
 
     /// `adcx` and `adox`, which carry through one flag and keep the others.

@@ -21,8 +21,34 @@ use super::{Node, Operator, Term, Terms};
 const MOST_WORK: usize = 2_000_000;
 
 /// Reads the terms of one proof. Give it the original's before the rewrite's.
+pub(crate) struct Integers([Reader; 2]);
+
+/// Tighter bounds settle more carries, but may settle one differently in the two versions. So the
+/// terms are read with and without those that come from joining additions.
+impl Default for Integers {
+    fn default() -> Self {
+        Self([false, true].map(|joins_sums| Reader {
+            joins_sums,
+            ..Reader::default()
+        }))
+    }
+}
+
+impl Integers {
+    /// Whether two terms of one width are equal for all inputs, as far as this can tell.
+    pub fn are_equal(&mut self, terms: &Terms, left: Term, right: Term) -> bool {
+        self.0.iter_mut().any(|it| it.are_equal(terms, left, right))
+    }
+
+    /// False if that is too much work.
+    pub fn read(&mut self, terms: &Terms, root: Term) -> bool {
+        self.0.iter_mut().all(|it| it.read(terms, root))
+    }
+}
+
 #[derive(Default)]
-pub(crate) struct Integers {
+struct Reader {
+    joins_sums: bool,
     algebra: Algebra,
     /// Each is congruent to its term, modulo 2 to the term's width.
     values: FxHashMap<Term, Integer>,
@@ -30,9 +56,8 @@ pub(crate) struct Integers {
     sums: FxHashMap<Form, Integer>,
 }
 
-impl Integers {
-    /// Whether two terms of one width are equal for all inputs, as far as this can tell.
-    pub fn are_equal(&mut self, terms: &Terms, left: Term, right: Term) -> bool {
+impl Reader {
+    fn are_equal(&mut self, terms: &Terms, left: Term, right: Term) -> bool {
         left == right
             || self.read(terms, left) && self.read(terms, right) && {
                 let [left, right] = [left, right].map(|it| self.unsigned(terms, it).form);
@@ -40,8 +65,7 @@ impl Integers {
             }
     }
 
-    /// False if that is too much work.
-    pub fn read(&mut self, terms: &Terms, root: Term) -> bool {
+    fn read(&mut self, terms: &Terms, root: Term) -> bool {
         // In the order of the code, in which each bound is known before it is needed.
         let (mut reached, mut unseen) = (BTreeSet::new(), vec![root]);
         while let Some(term) = unseen.pop() {
@@ -140,8 +164,10 @@ impl Integers {
         }
         let sum = self.algebra.total(&words[0], sign, &words[1..]);
         let quotient = self.algebra.quotient(&sum, bits);
-        let word = self.algebra.unsigned(&sum, bits);
-        self.sums.entry(word.form).or_insert(sum);
+        if self.joins_sums {
+            let word = self.algebra.unsigned(&sum, bits);
+            self.sums.entry(word.form).or_insert(sum);
+        }
         self.algebra.plus(&Integer::constant(0), sign, &quotient)
     }
 
