@@ -21,9 +21,9 @@ pub struct Kernel {
 
 #[rustfmt::skip]
 pub const KERNELS: [Kernel; 4] = [
-    Kernel { name: "kummer-avx", cpu: "sandybridge", by_hand: 338.0, target: 310.0, second_opinion: Some(("353", 335.0)) },
-    Kernel { name: "kummer-fma", cpu: "haswell", by_hand: 272.0, target: 235.0, second_opinion: Some(("257", 244.0)) },
-    Kernel { name: "kummer-avx2", cpu: "haswell", by_hand: 197.0, target: 185.0, second_opinion: Some(("not known", 197.0)) },
+    Kernel { name: "kummer-avx", cpu: "sandybridge", by_hand: 338.0, target: 270.0, second_opinion: Some(("353", 300.0)) },
+    Kernel { name: "kummer-fma", cpu: "haswell", by_hand: 272.0, target: 195.0, second_opinion: Some(("257", 230.0)) },
+    Kernel { name: "kummer-avx2", cpu: "haswell", by_hand: 197.0, target: 160.0, second_opinion: Some(("not known", 190.0)) },
     Kernel { name: "kummer-neon", cpu: "cortex-a8", by_hand: 986.0, target: 880.0, second_opinion: None },
 ];
 
@@ -75,7 +75,7 @@ impl Kernel {
 }
 
 pub fn against_libsodium(folder: &Path, time: &str) -> Result<()> {
-    const TARGET: f64 = 0.355;
+    const TARGET: f64 = 0.295;
     emit("kummer-avx2", folder, &["--time", time, "--measure"])?;
     let mut build = Build::folder(folder, Architecture::X86)?;
     build.sources.extend([

@@ -124,9 +124,9 @@ impl Judge<'_> {
         })
     }
 
-    /// Why a region cannot be timed, if it is to be. The user hears of it at once.
+    /// Why a region cannot be timed. The user hears of it at once.
     pub fn obstacle_to_timing(&self, (function, region): &Located) -> Option<String> {
-        (self.measures && !self.control.is_cancelled()).then_some(())?;
+        (!self.control.is_cancelled()).then_some(())?;
         let untimed = portwise_hardware::Options {
             time: Duration::ZERO,
             ..Default::default()

@@ -89,17 +89,12 @@ impl Contest {
             .collect()
     }
 
-    fn open(judge: Judge, located: &Located) -> Self {
-        let (function, region) = located;
+    fn open(judge: Judge, (function, region): &Located) -> Self {
         match judge.predictor.predict(function, region) {
             Ok(found) => Self {
                 before: found.cycles,
                 slack: found.cycles - found.bounds.highest(),
                 is_predicted: true,
-                ranking: Ranking {
-                    measured: None,
-                    note: judge.obstacle_to_timing(located),
-                },
                 ..Self::default()
             },
             Err(error) => Self {
@@ -133,6 +128,13 @@ pub fn search_all(
         .par_iter()
         .map(|it| Contest::open(judge, it))
         .collect();
+    if judge.measures {
+        judge.control.task("trying the code", || {
+            let all = contests.par_iter_mut().zip(&input.regions);
+            all.filter(|it| it.0.is_predicted)
+                .for_each(|(contest, it)| contest.ranking.note = judge.obstacle_to_timing(it));
+        });
+    }
     let by_promise = |contests: &[Contest], a: usize, b: usize| {
         contests[b].promise().total_cmp(&contests[a].promise())
     };

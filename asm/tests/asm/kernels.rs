@@ -62,7 +62,13 @@ fn an_x86_kernel_has_its_parts_registers_and_constants() {
 
 #[test]
 fn an_arm_kernel_has_halves_and_expressions() {
-    let program = read(documented().last().unwrap()).unwrap();
+    let program = read(
+        documented()
+            .iter()
+            .rfind(|it| it.contains("armv7"))
+            .unwrap(),
+    )
+    .unwrap();
     let halves = [1, 2].map(|at| program.step[1].operands[at].register().unwrap().offset);
     assert_eq!(halves, [0, 8]);
     assert_eq!(program.step[2].to_string(), "subs r2, r2, #4");

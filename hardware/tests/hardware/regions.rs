@@ -103,10 +103,11 @@ fn loops_that_cannot_be_steered_get_a_counter() {
 }
 
 #[test]
-fn a_forward_branch_falls_through_whatever_its_condition() {
+fn a_forward_branch_falls_through_unless_it_guards_a_fault() {
     let skips_a_fault = "cmp %rax, %rax; je 1f; mov 0, %rax; 1: dec %rcx; jnz top";
-    let error = run(X86, &[skips_a_fault]).unwrap_err();
-    assert!(error.instruction().unwrap().to_string().starts_with("mov"));
+    assert_notes(X86, &[skips_a_fault], &[]);
+    let skips_work = skips_a_fault.replace("mov 0, %rax", "inc %rbx");
+    assert_notes(X86, &[&skips_work], &[Note::BranchesNotTaken { count: 1 }]);
     let leaves = "cmp %rax, %rax; je elsewhere; dec %rcx; jnz top";
     assert_notes(X86, &[leaves], &[Note::BranchesNotTaken { count: 1 }]);
 }
@@ -115,10 +116,7 @@ fn a_forward_branch_falls_through_whatever_its_condition() {
 fn a_block_is_unrolled_within_the_cache() {
     let notes = run(
         X86,
-        &[
-            "add %rax, %rbx; ret",
-            "movaps %xmm0, (%rdi); add $1024, %rdi",
-        ],
+        &["add %rax, %rbx", "movaps %xmm0, (%rdi); add $1024, %rdi"],
     )
     .unwrap();
     assert_eq!(
@@ -128,6 +126,19 @@ fn a_block_is_unrolled_within_the_cache() {
             [Note::Unrolled { copies: 2 }]
         ]
     );
+}
+
+#[test]
+fn a_function_is_called_with_fresh_arguments() {
+    let calls = [Note::Calls { are_chained: false }];
+    assert_notes(X86, &["mov (%rdi), %rax; xor %edi, %edi; ret"], &calls);
+}
+
+#[test]
+fn a_short_exit_to_before_the_loop_stays_in_reach() {
+    let body =
+        "jmp 1f; 2: ret; 1: lea -1(%rcx), %rcx; jrcxz 2b; .rept 60; add %rax, %rbx; .endr; jmp 1b";
+    run(X86, &[body]).unwrap();
 }
 
 #[test]

@@ -107,6 +107,8 @@ fn options_that_share_their_c_compute_the_same_step() {
             let c: String = kernel
                 .sources
                 .iter()
+                // It differs only in how much stack it clears.
+                .filter(|file| file.name != "entry.h")
                 .map(|file| file.text.as_str())
                 .collect();
             let results = [0, 1].map(|seed| one_pass(&kernel.routines[0], seed));

@@ -201,8 +201,8 @@ fn equal_code_is_only_not_shown_equal() {
             "floating-point",
         ),
         (
-            "mov %rdi,%rax; and $1,%eax; add %rax,%rax",
-            "lea (%rdi,%rdi),%rax; and $2,%eax",
+            "mov %rdi,%rax; and $5,%eax; add %rax,%rax",
+            "lea (%rdi,%rdi),%rax; and $10,%eax",
             "masks",
         ),
     ] {
