@@ -152,9 +152,10 @@ impl Jury<'_> {
             // The model can have another opinion of the code once it has its real bytes.
             let cycles =
                 self.judge.cycles(&found).map_err(|_| None)? / f64::from(contest.passes(rank));
-            (contest.is_gain(self.judge, cycles) || contest.ranking.measured.is_some())
-                .then_some(found)
-                .ok_or(None)
+            (contest.is_gain(self.judge, &contest.finalists[rank], cycles)
+                || contest.ranking.measured.is_some())
+            .then_some(found)
+            .ok_or(None)
         };
         let outcomes: Vec<_> = picks.par_iter().zip(obstacles).map(assess).collect();
         let (mut gains, mut failures) = (Vec::new(), Vec::new());

@@ -59,9 +59,11 @@ pub struct Contest {
 }
 
 impl Contest {
-    /// A tie on the model is only worth having if hardware gets to break it.
-    pub fn is_gain(&self, judge: Judge, cycles: f64) -> bool {
-        cycles < self.before || judge.measures && cycles <= self.before
+    /// A tie on the model is only worth having if hardware gets to break it. So is any version that
+    /// is written anew, since the model's error on it has little to do with that on the input.
+    pub fn is_gain(&self, judge: Judge, proposal: &Proposal, cycles: f64) -> bool {
+        let is_worth_timing = cycles <= self.before || proposal.rewrite.replaces_frame;
+        cycles < self.before || judge.measures && is_worth_timing
     }
 
     /// How many of the input's passes a finalist makes at once.
@@ -185,7 +187,7 @@ pub fn search_all(
                 Ok(found) => {
                     contest.finalists = found
                         .into_iter()
-                        .filter(|it| contest.is_gain(judge, it.cycles))
+                        .filter(|it| contest.is_gain(judge, it, it.cycles))
                         .collect()
                 }
                 Err(error) => contest.obstacle = Some(in_one_line(&error.into())),
