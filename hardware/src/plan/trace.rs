@@ -44,7 +44,7 @@ impl Trace {
         let architecture = body.architecture();
         let mut analysis = Analysis::new(Certainty::Rough);
         let trips = analysis.unknown();
-        debug_assert_eq!(trips, Linear::of(TRIPS));
+        assert_eq!(trips, Linear::of(TRIPS));
         // Every register gets a first value, whether or not the region reads it.
         for register in architecture.instruction_set().files[FileId::General].registers() {
             analysis.register(register.id);

@@ -122,7 +122,7 @@ impl Machine for Evaluator {
     }
 
     fn binary(&mut self, operation: Binary, left: Number, right: Number) -> Number {
-        debug_assert_eq!(left.bits, right.bits);
+        assert_eq!(left.bits, right.bits);
         left.binary(operation, right)
     }
 
@@ -131,7 +131,7 @@ impl Machine for Evaluator {
     }
 
     fn extract(&mut self, value: Number, low: u32, bits: u32) -> Number {
-        debug_assert!(low + bits <= value.bits);
+        assert!(low + bits <= value.bits);
         Number::partly(bits, value.value >> low, value.unknown >> low)
     }
 
@@ -166,7 +166,7 @@ impl Machine for Evaluator {
     }
 
     fn write(&mut self, register: Register, value: Number) {
-        debug_assert_eq!(value.bits, 8 * u32::from(register.bytes));
+        assert_eq!(value.bits, 8 * u32::from(register.bytes));
         let set = self.architecture.instruction_set();
         let end = register.offset + register.bytes;
         let cells = self.cells(register);

@@ -8,7 +8,7 @@ impl Terms {
     pub fn binary(&mut self, operation: Binary, left: Term, right: Term) -> Term {
         use Binary::*;
         let bits = self.bits(left);
-        debug_assert_eq!(bits, self.bits(right));
+        assert_eq!(bits, self.bits(right));
         let result_bits = operation.result_bits(bits);
         let operator = Operator::Binary(operation);
         match (operation, self.known(left), self.known(right)) {
