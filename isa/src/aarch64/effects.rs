@@ -5,7 +5,7 @@
 
 use super::mnemonic::Shape;
 use super::{INSTRUCTION_SET, LR, Mnemonic, Opcode, SP, is_zero_register, transfer_bytes};
-use crate::arm::{Condition, ListLanes, WriteBack};
+use crate::arm::{Condition, ListLanes, WriteBack, visit_named_registers};
 use crate::{Address, Effects, Flags, Flow, MemoryUse, Operand, Register, RegisterUse, Slot};
 
 pub(super) const NZCV: Flags =
@@ -51,8 +51,7 @@ pub(super) fn whole(register: Register) -> Register {
 }
 
 fn add_named_registers(effects: &mut Effects, opcode: Opcode, operands: &[Operand]) {
-    let (written, is_update) = destinations(opcode, operands);
-    let mut add = |register, slot, reads: bool, writes: bool| {
+    let add = |register, slot, reads: bool, writes: bool| {
         if reads && !is_zero_register(register) {
             effects.reads.push(RegisterUse { register, slot });
         }
@@ -61,30 +60,7 @@ fn add_named_registers(effects: &mut Effects, opcode: Opcode, operands: &[Operan
             effects.writes.push(RegisterUse { register, slot });
         }
     };
-    for (position, operand) in (0..).zip(operands) {
-        let writes = usize::from(position) < written;
-        let reads = !writes || is_update;
-        match operand {
-            Operand::Register(register) | Operand::Lane(register, _) => {
-                add(*register, Slot::Operand(position), reads, writes);
-            }
-            Operand::List(registers, _) => {
-                for (element, register) in (0..).zip(registers) {
-                    add(*register, Slot::Element(position, element), reads, writes);
-                }
-            }
-            Operand::Memory(address) => {
-                if let Some(base) = address.base {
-                    let writes_back = address.mode.write_back != WriteBack::None;
-                    add(base, Slot::Base(position), true, writes_back);
-                }
-                if let Some(index) = address.index {
-                    add(index, Slot::Index(position), true, false);
-                }
-            }
-            _ => {}
-        }
-    }
+    visit_named_registers(operands, destinations(opcode, operands), add);
 }
 
 /// Where an access starts, in terms of the registers before the instruction.

@@ -52,8 +52,7 @@ pub(super) fn destinations(opcode: Opcode, operands: &[Operand]) -> (usize, bool
 }
 
 fn add_named_registers(effects: &mut Effects, opcode: Opcode, operands: &[Operand]) {
-    let (written, is_update) = destinations(opcode, operands);
-    let mut add = |register, slot, reads, writes| {
+    let add = |register, slot, reads, writes| {
         if reads {
             effects.reads.push(RegisterUse { register, slot });
         }
@@ -61,6 +60,15 @@ fn add_named_registers(effects: &mut Effects, opcode: Opcode, operands: &[Operan
             effects.writes.push(RegisterUse { register, slot });
         }
     };
+    visit_named_registers(operands, destinations(opcode, operands), add);
+}
+
+/// Shows each register with whether it is read and written, given the [`destinations`].
+pub(crate) fn visit_named_registers(
+    operands: &[Operand],
+    (written, is_update): (usize, bool),
+    mut add: impl FnMut(Register, Slot, bool, bool),
+) {
     for (position, operand) in (0..).zip(operands) {
         let writes = usize::from(position) < written;
         let reads = !writes || is_update;
