@@ -322,17 +322,21 @@ impl<'c> Reader<'c> {
     /// Masks made of a bit come out as a selection by that bit.
     fn bitwise(&mut self, operation: Binary, operands: [&Integer; 2]) -> WordId {
         let cases = operands.map(|it| self.cases(it));
-        let is_mask = |it: &[WordId; 2]| {
-            it.iter()
-                .any(|&it| matches!(self.words.known(it), Some(0 | u64::MAX)))
-        };
-        let (bit, left, right) = match cases {
-            [Some((bit, left)), Some((other, right))] if bit == other => (bit, left, right),
-            [Some((bit, mask)), _] if is_mask(&mask) && operands[0].two_values().is_some() => {
-                (bit, mask, [self.word(operands[1]); 2])
-            }
-            [_, Some((bit, mask))] if is_mask(&mask) && operands[1].two_values().is_some() => {
-                (bit, mask, [self.word(operands[0]); 2])
+        // A bit is half a mask: the operand that is one in more of its cases decides.
+        let masks = cases.map(|cases| {
+            let values =
+                cases.and_then(|(_, [a, b])| Some([self.words.known(a)?, self.words.known(b)?]));
+            values
+                .iter()
+                .flatten()
+                .filter(|&&it| it == 0 || it == u64::MAX)
+                .count()
+        });
+        let side = usize::from(masks[1] > masks[0]);
+        let (bit, left, right) = match (cases, cases[side]) {
+            ([Some((bit, left)), Some((other, right))], _) if bit == other => (bit, left, right),
+            (_, Some((bit, mask))) if masks[side] > 0 => {
+                (bit, mask, [self.word(operands[1 - side]); 2])
             }
             _ => {
                 let words = operands.map(|it| self.word(it));
@@ -344,19 +348,14 @@ impl<'c> Reader<'c> {
     }
 
     fn cases(&mut self, value: &Integer) -> Option<(WordId, [WordId; 2])> {
-        if let Some((bit, values)) = value.two_values() {
-            return Some((
-                self.word(&bit),
-                values.map(|it| self.words.constant(it as u64)),
-            ));
+        if let (0, &[(Atom::Word(word), 1)]) = (value.form.constant, &value.form.terms[..])
+            && let Word::Select(bit, cases) = self.words.all[word].0
+        {
+            return Some((bit, cases));
         }
-        match (value.form.constant, &value.form.terms[..]) {
-            (0, &[(Atom::Word(word), 1)]) => match self.words.all[word].0 {
-                Word::Select(bit, cases) => Some((bit, cases)),
-                _ => None,
-            },
-            _ => None,
-        }
+        let (bit, values) = value.two_values()?;
+        let bit = self.word(&bit);
+        Some((bit, values.map(|it| self.words.constant(it as u64))))
     }
 
     fn carry(&mut self, operands: &[GateId], subtracts: bool) -> Option<Integer> {

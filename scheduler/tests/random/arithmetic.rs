@@ -209,8 +209,7 @@ fn results(unit: &Unit) -> Result<Vec<Option<Vec<u8>>>, String> {
     Ok(results)
 }
 
-/// Proposals that are written anew, and those of them that the checker accepts.
-static WRITTEN_ANEW: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+static WRITTEN_ANEW: AtomicUsize = AtomicUsize::new(0);
 
 fn check(model: &Model, source: &str, search: &Search) -> Result<(), String> {
     let unit = load(input(source), &Options::default()).unwrap();
@@ -243,14 +242,9 @@ fn check(model: &Model, source: &str, search: &Search) -> Result<(), String> {
             &promises,
             Rigour::Strict,
         );
-        let is_anew = proposal.rewrite.replaces_frame;
-        WRITTEN_ANEW[0].fetch_add(is_anew.into(), Ordering::Relaxed);
-        match proof.verdict.finding() {
-            None => _ = WRITTEN_ANEW[1].fetch_add(is_anew.into(), Ordering::Relaxed),
-            // The two read ranges with code of their own, and the checker may know less of a carry.
-            Some(it)
-                if is_anew && it.cause.contains(" differs") && !it.cause.contains("unwind") => {}
-            Some(it) => return Err(format!("{}\nin\n{text}", it.cause)),
+        WRITTEN_ANEW.fetch_add(proposal.rewrite.replaces_frame.into(), Ordering::Relaxed);
+        if let Some(finding) = proof.verdict.finding() {
+            return Err(format!("{}\nin\n{text}", finding.cause));
         }
     }
     Ok(())
@@ -259,10 +253,5 @@ fn check(model: &Model, source: &str, search: &Search) -> Result<(), String> {
 #[test]
 fn functions_that_are_written_anew_keep_their_meaning() {
     for_each_seed(Family::X86Integer, write, check);
-    let [all, proved] = WRITTEN_ANEW.each_ref().map(|it| it.load(Ordering::Relaxed));
-    println!("{proved} of {all} are proved");
-    assert!(
-        all >= super::seeds().count() && 4 * proved >= 3 * all,
-        "{proved} of {all}"
-    );
+    assert!(WRITTEN_ANEW.load(Ordering::Relaxed) >= super::seeds().count());
 }

@@ -1,5 +1,5 @@
-//! Random kernels and functions. The checker has to accept every finalist of every search, but for
-//! some of `arithmetic`, and each has to compute in the evaluator what its source does.
+//! Random kernels and functions. The checker has to accept every finalist of every search, and
+//! each has to compute in the evaluator what its source does.
 //!
 //! `PORTWISE_SEEDS=100..5000 cargo test -p portwise-scheduler` tries other seeds.
 

@@ -11,7 +11,7 @@ use crate::naming::{Run, first_difference};
 use crate::returns::Returns;
 use crate::rules::{self, Footprint};
 use crate::symbolic::{Area, Location, State, Trace, World, has_widest_views};
-use crate::term::{Integers, Term};
+use crate::term::{Integers, Term, Terms};
 use crate::{Cause, Complaint, Moment, Objection};
 
 /// A larger frame could step over the page that guards the stack.
@@ -193,21 +193,32 @@ impl Stored {
         let last_load = effects
             .iter()
             .rposition(|it| it.memory.iter().filter(is_outside).any(|it| it.reads));
+        let mut count = 0;
         for (position, (instruction, effects)) in code.iter().zip(&effects).enumerate() {
             let matters = Some(position) < last_load
                 && effects.memory.iter().filter(is_outside).any(|it| it.writes);
             let registers = instruction.operands.iter().filter_map(|it| it.register());
             for register in registers.filter(|it| matters && it.bytes == top.bytes) {
                 let word = state.read(world, register);
-                let mut earlier = self.words.iter();
-                match earlier.find(|&&it| self.integers.are_equal(&world.terms, it, word)) {
-                    Some(&same) => state.write(world, register, same),
-                    None => self.words.push(word),
-                }
+                let word = self.name(&world.terms, word, count);
+                state.write(world, register, word);
+                count += 1;
             }
             state.step(world, instruction, &mut trace);
         }
         trace
+    }
+
+    /// The term for a word that a version stores after `count` others. Only the original's word of
+    /// the same count is likely to be equal, and worth every effort.
+    fn name(&mut self, terms: &Terms, word: Term, count: usize) -> Term {
+        let (integers, mut earlier) = (&mut self.integers, self.words.iter());
+        let same = earlier.find(|&&it| integers.are_plainly_equal(terms, (it, word)));
+        let likely =
+            || (self.words.get(count)).filter(|&&it| integers.are_equal(terms, &[(it, word)]));
+        let name = same.or_else(likely).copied().unwrap_or(word);
+        self.words.push(name);
+        name
     }
 }
 

@@ -87,10 +87,7 @@ impl State {
                 false => pairs.extend(group.iter().map(|&it| pair(it))),
             }
         }
-        let (terms, mut integers) = (&world.terms, Integers::default());
-        if pairs.iter().all(|it| integers.read(terms, it.0))
-            && pairs.iter().all(|it| integers.are_equal(terms, it.0, it.1))
-        {
+        if Integers::default().are_equal(&world.terms, &pairs) {
             differences.clear();
         }
     }

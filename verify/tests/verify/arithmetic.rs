@@ -51,6 +51,34 @@ fn a_product_by_a_constant_may_be_shifts() {
     );
 }
 
+#[test]
+fn a_doubling_carries_out_the_sign_bit_whatever_goes_in() {
+    let code = |top: &str| format!("xor %ecx,%ecx; {top}; mov %rcx,(%rdi)");
+    let doubled = "add %rsi,%rsi; adc %rax,%rax";
+    let original = private(function(&code(&format!("{doubled}; adc $0,%rcx"))));
+    let shifted = |count| code(&format!("mov %rax,%rcx; shr ${count},%rcx; {doubled}"));
+    is_not_proved(&original.accepts(&shifted(63)), &shifted(62));
+}
+
+#[test]
+fn a_carry_that_one_order_shows_to_be_zero_is_zero_in_the_other() {
+    // A product and two words fit in two words, but only one order of the additions shows it at once.
+    let code = |sum: &str| format!("mul %rsi; xor %ecx,%ecx; {sum}; mov %rcx,(%rdi)");
+    let original = private(function(&code(
+        "add %r9,%r8; adc $0,%rcx; add %r8,%rax; adc %rcx,%rdx; mov $0,%ecx; adc $0,%rcx",
+    )));
+    let short = "add %r8,%rax; adc $0,%rdx; add %r9,%rax; adc $0,%rdx";
+    let with_third = short.to_owned() + "; add %r10,%rax; adc $0,%rdx";
+    is_not_proved(&original.accepts(&code(short)), &code(&with_third));
+}
+
+#[test]
+fn a_carry_that_is_lost_for_one_input_in_2_to_the_64_is_noticed() {
+    let code =
+        |tail: &str| format!("xor %ecx,%ecx; xor $0x5a5a,%rax; add $1,%rax; {tail}mov %rcx,(%rdi)");
+    is_not_proved(&private(function(&code("adc $0,%rcx; "))), &code(""));
+}
+
 const WITH_TABLE: &str = ".globl f; f: .cfi_startproc; {}; ret; .cfi_endproc";
 const PLAIN: &str = "lea (%rdi,%rsi),%rax";
 const SAVING: &str = "push %rbx; mov %rdi,%rbx; lea (%rbx,%rsi),%rax; pop %rbx";

@@ -107,7 +107,10 @@ impl Algebra {
             it.known()
                 .is_some_and(|it| *it == BigInt::ZERO || *it == power(bits) - 1)
         };
-        let (pivot, cases) = all.iter().flatten().find_map(|(pivot, _)| {
+        // A bit is half a mask. One that is a mask in both cases decides first.
+        let mut pivots = Vec::from_iter(all.iter().flatten());
+        pivots.sort_by_key(|(_, cases)| !cases.iter().all(is_mask));
+        let (pivot, cases) = pivots.into_iter().find_map(|(pivot, _)| {
             let [first, second] = [0, 1].map(|case| {
                 let parts = parts.iter().zip(&all).map(|(part, cases)| match cases {
                     Some((same, cases)) if same == pivot => cases[case].clone(),

@@ -63,7 +63,8 @@ impl Form {
         let mut high = Self::constant(&self.constant >> bits);
         let mut low = Self::constant(&self.constant - (&high.constant << bits));
         for (atom, factor) in &self.terms {
-            let kept = nearest(factor, bits);
+            // Of two, the positive one, so that halving a sum leaves its signs as they are.
+            let kept = -nearest(&-factor, bits);
             if kept != *factor {
                 high.terms.push((*atom, (factor - &kept) >> bits));
             }

@@ -5,66 +5,103 @@
 
 mod algebra;
 mod bitwise;
+mod columns;
 mod form;
+mod remainders;
 
 use std::collections::BTreeSet;
 
-use algebra::{Algebra, Integer, Meaning};
-use form::{Form, Span, nearest, power};
+use algebra::{Algebra, Integer, Meaning, Pivot};
+use columns::Columns;
+use form::{Span, nearest, power};
 use num_bigint::BigInt;
 use portwise_isa::Binary;
 use rustc_hash::FxHashMap;
 
 use super::{Node, Operator, Term, Terms};
 
-/// Hashes and ciphers make ever longer forms. This many terms in all take about a second.
-const MOST_WORK: usize = 2_000_000;
+/// Hashes and ciphers make ever longer forms. This many terms in all take a few seconds.
+const MOST_WORK: usize = 6_000_000;
 
-/// Reads the terms of one proof. Give it the original's before the rewrite's.
-pub(crate) struct Integers([Reader; 2]);
+const SAMPLES: u64 = 3;
 
-/// Tighter bounds settle more carries, but may settle one differently in the two versions. So the
-/// terms are read with and without those that come from joining additions.
-impl Default for Integers {
-    fn default() -> Self {
-        Self([false, true].map(|joins_sums| Reader {
-            joins_sums,
-            ..Reader::default()
-        }))
-    }
-}
+/// A term of the original, and one of the rewrite.
+type Pair = (Term, Term);
 
-impl Integers {
-    /// Whether two terms of one width are equal for all inputs, as far as this can tell.
-    pub fn are_equal(&mut self, terms: &Terms, left: Term, right: Term) -> bool {
-        self.0.iter_mut().any(|it| it.are_equal(terms, left, right))
-    }
-
-    /// False if that is too much work.
-    pub fn read(&mut self, terms: &Terms, root: Term) -> bool {
-        self.0.iter_mut().all(|it| it.read(terms, root))
-    }
-}
-
-#[derive(Default)]
-struct Reader {
-    joins_sums: bool,
+/// Reads the terms of one proof.
+#[derive(Clone, Default)]
+pub(crate) struct Integers {
     algebra: Algebra,
     /// Each is congruent to its term, modulo 2 to the term's width.
     values: FxHashMap<Term, Integer>,
-    /// For the result of an addition whose carry is used, the sum before it was cut to a word.
-    sums: FxHashMap<Form, Integer>,
+    columns: Columns,
 }
 
-impl Reader {
-    fn are_equal(&mut self, terms: &Terms, left: Term, right: Term) -> bool {
+impl Integers {
+    /// Whether the terms of each pair, of one width, are equal for all inputs, as far as this can tell.
+    pub fn are_equal(&mut self, terms: &Terms, pairs: &[Pair]) -> bool {
+        if (0..SAMPLES).any(|seed| differ_in_sample(terms, pairs, seed)) {
+            return false;
+        }
+        let mut open = pairs.to_vec();
+        while self.strike_off(terms, &mut open) && !open.is_empty() && self.columns.look_further() {
+            self.forget();
+        }
+        let mut pivots = self.algebra.pivots().into_iter();
+        open.is_empty() || pivots.any(|it| self.are_equal_by_cases(terms, &open, &it))
+    }
+
+    /// The same at the least effort, for terms that are likely to differ.
+    pub fn are_plainly_equal(&mut self, terms: &Terms, (left, right): Pair) -> bool {
         left == right
             || self.read(terms, left) && self.read(terms, right) && {
-                let [left, right] = [left, right].map(|it| self.unsigned(terms, it).form);
-                left == right
+                let [left, right] = [left, right].map(|it| self.unsigned(terms, it));
+                self.algebra.plus(&left, -1, &right).known() == Some(&BigInt::ZERO)
             }
     }
 
+    fn are_equal_by_cases(&mut self, terms: &Terms, pairs: &[Pair], pivot: &Pivot) -> bool {
+        (0..2).all(|case| {
+            self.algebra.work < MOST_WORK && {
+                let (mut supposing, mut open) = (self.clone(), pairs.to_vec());
+                supposing.algebra.assume(pivot, case);
+                supposing.forget();
+                supposing.strike_off(terms, &mut open);
+                self.algebra.work = supposing.algebra.work;
+                open.is_empty()
+            }
+        })
+    }
+
+    /// Takes out the pairs that are equal. False if that is too much work.
+    fn strike_off(&mut self, terms: &Terms, open: &mut Vec<Pair>) -> bool {
+        open.retain(|it| it.0 != it.1);
+        // What one version shows about a sum may simplify what was read before it, in either.
+        while !open.is_empty() {
+            // An addition whose carry nothing uses is still a link in a run.
+            let links = terms.carries.keys().filter(|_| self.columns.is_thorough());
+            let links = BTreeSet::from_iter(links.copied());
+            let mut roots = links.into_iter().chain(open.iter().map(|it| it.0));
+            if !roots.all(|it| self.read(terms, it)) {
+                return false;
+            }
+            open.retain(|&it| !self.are_plainly_equal(terms, it));
+            if open.is_empty() || !self.algebra.start_again() {
+                break;
+            }
+            self.forget();
+        }
+        true
+    }
+
+    /// Keeps only what is known of the atoms.
+    fn forget(&mut self) {
+        self.values.clear();
+        self.columns.clear();
+        self.algebra.is_thorough = self.columns.is_thorough();
+    }
+
+    /// False if that is too much work.
     fn read(&mut self, terms: &Terms, root: Term) -> bool {
         // In the order of the code, in which each bound is known before it is needed.
         let (mut reached, mut unseen) = (BTreeSet::new(), vec![root]);
@@ -152,22 +189,14 @@ impl Reader {
         let sign = if subtracts { -1 } else { 1 };
         let bits = terms.bits(operands[0]);
         let words = Vec::from_iter(operands.iter().map(|&it| self.unsigned(terms, it)));
-        // The carries of two additions in a row are known to add up to that of the whole sum.
-        for position in 0..if subtracts { 1 } else { 2 } {
-            let Some(earlier) = self.sums.get(&words[position].form) else {
-                continue;
-            };
-            let mut parts = words.clone();
-            parts[position] = earlier.clone();
-            let whole = self.algebra.total(&parts[0], sign, &parts[1..]);
-            self.algebra.quotient(&whole, bits);
-        }
         let sum = self.algebra.total(&words[0], sign, &words[1..]);
         let quotient = self.algebra.quotient(&sum, bits);
-        if self.joins_sums {
-            let word = self.algebra.unsigned(&sum, bits);
-            self.sums.entry(word.form).or_insert(sum);
+        if !subtracts && operands[0] == operands[1] {
+            let sign_bit = self.algebra.quotient(&words[0], bits - 1);
+            self.algebra.equate(&quotient.form, &sign_bit.form);
         }
+        let word = self.algebra.unsigned(&sum, bits);
+        (self.columns).add(&mut self.algebra, &words, sign, (word.form, bits));
         self.algebra.plus(&Integer::constant(0), sign, &quotient)
     }
 
@@ -221,6 +250,15 @@ impl Reader {
         let (pivot, bits) = self.algebra.two_values(&condition)?;
         Some(self.algebra.choose(&pivot, bits.each_ref().map(arm)))
     }
+}
+
+/// It takes far less work to find an input that tells terms apart than to give up on proving them equal.
+fn differ_in_sample(terms: &Terms, pairs: &[Pair], seed: u64) -> bool {
+    let mut sample = Integers {
+        algebra: Algebra::of_sample(seed),
+        ..Integers::default()
+    };
+    !pairs.iter().all(|&it| sample.are_plainly_equal(terms, it))
 }
 
 fn operands(terms: &Terms, term: Term) -> Vec<Term> {
