@@ -28,7 +28,7 @@ const SURVIVORS: usize = 4;
 const HOT: f64 = 0.25;
 const COLD: f64 = 0.02;
 /// In cycles. The hardware has limits on fetching and decoding that no model has in full.
-const INSTRUCTION_COST: f64 = 0.1;
+pub(crate) const INSTRUCTION_COST: f64 = 0.1;
 
 /// What every version of one function has in common.
 pub(super) struct Setting<'a> {

@@ -18,6 +18,7 @@ mod sweeps;
 mod words;
 mod work;
 
+pub(crate) use annealing::INSTRUCTION_COST;
 use annealing::Setting;
 use circuit::Circuit;
 use frame::{Room, Stack, is_callee_saved};

@@ -5,13 +5,11 @@ use portwise_models::Model;
 
 use super::{Proposal, Rescheduler, tournament};
 use crate::Failure;
-use crate::arithmetic::Arithmetic;
+use crate::arithmetic::{Arithmetic, INSTRUCTION_COST};
 use crate::search::{Search, predict_region};
 
 /// The share of a search that goes to the function as it is written.
 const SHARE_AS_WRITTEN: f64 = 0.15;
-/// What an instruction is taken to cost beyond the model's cycles.
-const INSTRUCTION_COST: f64 = 0.05;
 
 impl Rescheduler<'_> {
     pub(super) fn search_both_ways(
