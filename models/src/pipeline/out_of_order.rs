@@ -86,6 +86,13 @@ pub struct BackEnd {
     /// Whether two results due on one port, in one domain and cycle, delay one of them.
     #[serde(default)]
     pub write_back_conflicts: bool,
+    /// The same for vector results alone, where that differs.
+    #[serde(default)]
+    pub vector_conflicts: Option<bool>,
+    /// In a conflict over a general register's result, whether the µop of three cycles or more wins
+    /// even if it is the younger. It starts before the other is known to be ready.
+    #[serde(default)]
+    pub long_results_win: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]

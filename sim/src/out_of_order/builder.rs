@@ -7,6 +7,7 @@ use portwise_models::timing::{
     Access, Domain, MOST_UOPS, Output, Part, Piece, Role, Storage, Timing, Width,
 };
 
+use super::buses::Bus;
 use super::shape::{Origin, Pool, Read, Shape, Stage, Transfer, Update, Write};
 use crate::cells::{Name, Namer};
 use crate::form::Detail;
@@ -63,13 +64,13 @@ impl<'a> Builder<'a> {
             Some(_) => Pool::Vector,
             None => Pool::Unlimited,
         };
-        let is_vector = pool == Pool::Vector;
         let (origin, bypass) = self.domain();
         // Behind a waiting queue, conflicts are the steering's business.
         // Of a longer sequence it is not known when each µop ends.
         let is_direct = matches!(&*stages, [first] | [first, _]
             if !first.uop.ports.is_within(core.wiring.queued));
-        let uses_bus = core.back_end.write_back_conflicts && is_direct && !writes.is_empty();
+        let bus = Bus::of(&core.back_end, pool, origin, timing.latency);
+        let bus = bus.filter(|_| is_direct && !writes.is_empty());
         let mut names =
             (reads.iter().map(|read| read.name)).chain(writes.iter().map(|write| write.name));
         let has_part = names.any(|name| name.part != Part::Whole);
@@ -81,8 +82,7 @@ impl<'a> Builder<'a> {
             latency: timing.latency,
             bypass,
             origin,
-            bus: uses_bus
-                .then_some(u8::from(is_vector) + u8::from(is_vector && origin == Origin::Float)),
+            bus,
             load: timing
                 .load
                 .as_ref()

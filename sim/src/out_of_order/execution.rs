@@ -147,7 +147,7 @@ impl Pipeline {
         let mut start = ready as u32;
         if !flight.ports.is_empty() {
             let uop = MicroOp::on(flight.ports);
-            let result = shape.bus.map(|bus| (bus, shape.latency));
+            let result = shape.bus.map(|bus| bus.after(shape.latency));
             start = self.back_end.dispatch_whole(
                 Request {
                     uop,
@@ -250,7 +250,7 @@ impl Pipeline {
             let request = Request {
                 uop: MicroOp::new(ports, stage.uop.busy),
                 ready: settled.max(awaited) + u32::from(due),
-                result: shape.bus.map(|bus| (bus, stage.latency)),
+                result: shape.bus.map(|bus| bus.after(stage.latency)),
             };
             let started = self.back_end.dispatch(request, probe);
             flight.finished = flight.finished.max(started + SHORTEST_FLIGHT);

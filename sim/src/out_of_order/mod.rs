@@ -9,6 +9,7 @@
 mod analysis;
 mod binding;
 mod builder;
+mod buses;
 mod dependencies;
 mod execution;
 mod issue;

@@ -3,6 +3,7 @@
 use portwise_models::timing::Decoding;
 use portwise_models::{MicroOp, Ports};
 
+use super::buses::Bus;
 use crate::Form;
 use crate::cells::{self, Name};
 use crate::form::Detail;
@@ -138,7 +139,7 @@ pub(crate) struct Shape {
     pub(super) bypass: [u8; Origin::COUNT],
     pub(super) origin: Origin,
     /// Which of its port's result buses each µop uses.
-    pub(super) bus: Option<u8>,
+    pub(super) bus: Option<Bus>,
     pub(super) load: Option<Transfer>,
     pub(super) load_slack: i16,
     pub(super) store: Option<Transfer>,

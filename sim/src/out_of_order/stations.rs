@@ -6,6 +6,7 @@ use portwise_models::pipeline::{Binding, OutOfOrder, Steering};
 use portwise_models::{MicroOp, Port, Ports};
 
 use super::binding::{Alternation, Counts, Ranker};
+use super::buses::Bus;
 
 /// The cycles that the calendars span.
 const SPAN: usize = 2048;
@@ -13,11 +14,14 @@ const SPAN: usize = 2048;
 /// Issue waits instead, as it would soon do anyway for the reorder buffer.
 const HORIZON: u32 = 1280;
 
-/// A port has a calendar for itself, one for the unit behind it, and three for its result buses.
-const CALENDARS: usize = 5;
+/// A port has a calendar for itself, one for the unit behind it, and one for each [`Bus`].
+const CALENDARS: usize = BUSES + Bus::COUNT;
 const STARTS: usize = 0;
 const UNIT: usize = 1;
 const BUSES: usize = 2;
+
+/// The longest that one µop waits for others' results. It is fitted to streams of products.
+const MOST_OWED: u8 = 16;
 
 /// Ports are counted eight at a time. Most cores have none beyond the first two words.
 const WORDS: usize = Ports::CAPACITY / 8;
@@ -42,7 +46,7 @@ pub(super) struct Request {
     /// When its inputs arrive.
     pub ready: u32,
     /// The result bus that it needs, and how many cycles after its start.
-    pub result: Option<(u8, u8)>,
+    pub result: Option<(Bus, u8)>,
 }
 
 pub(super) struct Stations {
@@ -62,6 +66,9 @@ pub(super) struct Stations {
     /// The ports that start a µop in each cycle.
     started: Box<[Ports; SPAN]>,
     taken: Box<[[[u64; CALENDARS]; Ports::CAPACITY]; SPAN / 64]>,
+    /// The cycles by which each port's results were put off after they had been placed. µops are placed
+    /// in program order, so the port's next one waits in their stead.
+    owed: [u8; Ports::CAPACITY],
     binding: Binding,
     lag: u32,
     hold: u32,
@@ -111,6 +118,7 @@ impl Stations {
             weights,
             started: Box::new([Ports::NONE; SPAN]),
             taken: Box::new([[[0; CALENDARS]; Ports::CAPACITY]; SPAN / 64]),
+            owed: [0; Ports::CAPACITY],
             binding: back_end.binding,
             lag: lag.into(),
             hold: back_end.scheduler_hold.into(),
@@ -136,7 +144,7 @@ impl Stations {
             self.clear_calendars(word);
             self.started[word * 64 % SPAN..][..64].fill(Ports::NONE);
         }
-        self.clock = 0;
+        (self.clock, self.owed) = (0, [0; Ports::CAPACITY]);
         self.alternation.reset();
         if let Some(ranker) = &mut self.ranker {
             ranker.next_cycle(Counts::ZERO);
@@ -240,6 +248,9 @@ impl Stations {
     /// The first cycle from `cycle` on in which the port, its unit and its result bus are free.
     #[inline(always)]
     pub fn first_free(&self, port: Port, mut cycle: u32, request: Request) -> u32 {
+        if let Some((Bus::General, _)) = request.result {
+            cycle += u32::from(self.owed[port.index()]);
+        }
         loop {
             let mut blocked = self.bits(port, STARTS, cycle);
             if let Some((bus, latency)) = request.result {
@@ -268,6 +279,17 @@ impl Stations {
         self.taken[cycle as usize / 64 % (SPAN / 64)][port.index()][calendar] |= 1 << (cycle % 64);
     }
 
+    fn put_off_start(&mut self, port: Port, from: u32, earliest: u32) {
+        let to = earliest + self.bits(port, STARTS, earliest).trailing_ones();
+        let [old, new] = [from, to].map(|it| it as usize % SPAN);
+        if self.started[old].contains(port) && !self.started[new].contains(port) {
+            self.taken[old / 64][port.index()][STARTS] &= !(1 << (old % 64));
+            self.started[old] = self.started[old] - Ports::only(port);
+            self.mark(port, STARTS, to);
+            self.started[new] |= Ports::only(port);
+        }
+    }
+
     /// Books a cycle that [`Self::first_free`] found.
     #[inline(always)]
     pub fn take(&mut self, port: Port, cycle: u32, request: Request) {
@@ -281,10 +303,29 @@ impl Stations {
             .set_word(word, self.bound.word(word).wrapping_add(1 << (8 * byte)));
         self.occupancy = self.occupancy.wrapping_add(self.port_weights[port.index()]);
         if let Some((bus, latency)) = request.result {
-            self.mark(port, bus_calendar(bus), cycle + u32::from(latency));
+            let due = cycle + u32::from(latency);
+            self.mark(port, bus_calendar(bus), due);
+            match bus {
+                Bus::General => self.owed[port.index()] = 0,
+                Bus::Seized => self.displace(port, due),
+                Bus::Vector | Bus::Float => {}
+            }
         }
         for held in 0..u32::from(request.uop.busy) {
             self.mark(port, UNIT, cycle + held);
+        }
+    }
+
+    /// Makes room on the general bus in cycle `due`, by putting off the results that were to use it.
+    fn displace(&mut self, port: Port, due: u32) {
+        let general = bus_calendar(Bus::General);
+        let waiting = self.bits(port, general, due).trailing_ones();
+        self.mark(port, general, due + waiting);
+        if waiting > 0 {
+            // That leaves the port free for one more long µop, so a stream of them starves the rest.
+            self.put_off_start(port, due - 1, due + waiting - 1);
+            let owed = &mut self.owed[port.index()];
+            *owed = (*owed + 1).min(MOST_OWED);
         }
     }
 
@@ -295,6 +336,6 @@ impl Stations {
 }
 
 #[inline(always)]
-fn bus_calendar(bus: u8) -> usize {
-    BUSES + usize::from(bus.min(2))
+fn bus_calendar(bus: Bus) -> usize {
+    BUSES + bus as usize
 }

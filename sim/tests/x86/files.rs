@@ -11,7 +11,7 @@ const RELEASED: &str = "tests/models/version-1/sandybridge.toml";
 #[test]
 fn a_released_file_predicts_as_the_built_in_model_does() {
     // A parameter that the file does not name has no effect.
-    let built_in = model("sandybridge back_end.scheduler_hold = 0");
+    let built_in = model("sandybridge back_end = { scheduler_hold = 0, long_results_win = false }");
     let released = Model::load(RELEASED).unwrap();
     assert_eq!(released.architecture(), Architecture::X86);
     for block in random_blocks(&released).take(40) {

@@ -151,6 +151,32 @@ fn the_first_uop_of_a_wide_product_competes_for_the_bus_too() {
 }
 
 #[test]
+fn a_younger_product_holds_up_a_chain_and_a_younger_one_cycle_uop_does_not() {
+    // Four `xor %rcx, %r8`, then `imul $7, %rcx, %rax` or `mov %ecx, %eax; bswap %eax`, both for port 1.
+    let body = |other: &str| ("4931c8".repeat(4) + other).repeat(6);
+    let (products, swaps) = (body("486bc107"), body("89c8 0fc8"));
+    // Measured on Sapphire Rapids: 25.4 and 24.0.
+    assert!((looped("sapphirerapids", &products) / 25.4 - 1.0).abs() < 0.03);
+    assert_eq!(looped("sapphirerapids", &swaps), 24.0);
+    let by_age = "sapphirerapids back_end.long_results_win = false";
+    assert_eq!(looped(by_age, &products), 24.0);
+}
+
+#[test]
+fn a_comparison_of_floats_does_not_hold_up_the_count() {
+    // vucomisd %xmm10, %xmm2; vmovapd %xmm10, %xmm11: published as 1.00.
+    assert!(looped("icelake-server", "c4c1792ed2 c4417928da") < 1.2);
+}
+
+#[test]
+fn golden_cove_has_no_conflicts_between_vector_results() {
+    // `vpsrlq $1, %ymm0, %ymm0` and `vpmuludq %ymm2, %ymm2, %ymm3`. Measured: 24.0 to 24.2.
+    let body = "c5fd73d001 c5edf4da".repeat(24);
+    assert_eq!(looped("sapphirerapids", &body), 24.0);
+    assert!(looped("sapphirerapids back_end.vector_conflicts = true", &body) > 24.0);
+}
+
+#[test]
 fn a_shift_by_cl_waits_for_the_flags_only_to_pass_them_on() {
     // imul %rdx, %rdx; mov %rsi, %rdx; shl %cl, %rdx: the product sets the flags.
     let body = "480fafd2 4889f2 48d3e2";
