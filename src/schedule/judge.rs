@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use portwise_hardware::Subject;
 use portwise_reports::MeasuredChange;
+use rayon::prelude::*;
 
 use super::bench;
 use crate::check::Verified;
@@ -31,6 +32,13 @@ pub struct Ranking {
     pub measured: Option<MeasuredChange>,
     /// Why the model had the last word after all.
     pub note: Option<String>,
+}
+
+impl Ranking {
+    pub fn noting(note: String) -> Self {
+        let (measured, note) = (None, Some(note));
+        Self { measured, note }
+    }
 }
 
 /// The best of some whole files.
@@ -84,13 +92,7 @@ impl Judge<'_> {
             .map(|it| (&it.1.regions()[main_region], it.1.passes(main_region)))
             .collect();
         let (winner, ranking) = match self.ask_the_bench(&entries)? {
-            Some((winner, note)) => (
-                winner,
-                Ranking {
-                    measured: None,
-                    note: Some(note),
-                },
-            ),
+            Some((winner, note)) => (winner, Ranking::noting(note)),
             None => self.rank(&contenders, favourite.unwrap_or(0))?,
         };
         let (label, verified) = entries.swap_remove(winner);
@@ -124,19 +126,33 @@ impl Judge<'_> {
         })
     }
 
-    /// Why a region cannot be timed. The user hears of it at once.
-    pub fn obstacle_to_timing(&self, (function, region): &Located) -> Option<String> {
-        (!self.control.is_cancelled()).then_some(())?;
+    /// Why each region cannot be timed. The user hears of it at once.
+    pub fn obstacles_to_timing(&self, regions: &[&Located]) -> Vec<Option<String>> {
+        match (self.fault_of(regions), regions) {
+            (None, _) => vec![None; regions.len()],
+            (Some(cause), [only]) => vec![Some(self.give_up_timing(&only.1.name, &cause))],
+            _ => (regions.par_iter())
+                .flat_map_iter(|it| self.obstacles_to_timing(&[it]))
+                .collect(),
+        }
+    }
+
+    /// Runs the regions in one program, untimed.
+    fn fault_of(&self, regions: &[&Located]) -> Option<String> {
+        (!self.control.is_cancelled() && !regions.is_empty()).then_some(())?;
         let untimed = portwise_hardware::Options {
             time: Duration::ZERO,
             ..Default::default()
         };
-        let subject = Subject::of(function, region).chained(self.predictor.chains);
-        let cause = match portwise_hardware::measure(&[subject], &untimed).err()? {
-            portwise_hardware::Error::MissingTool { .. } => return None,
-            error => error.to_string(),
-        };
-        Some(self.give_up_timing(&region.name, &cause))
+        let subjects = Vec::from_iter(regions.iter().map(|it| self.subject(it)));
+        match portwise_hardware::measure(&subjects, &untimed).err()? {
+            portwise_hardware::Error::MissingTool { .. } => None,
+            error => Some(error.to_string()),
+        }
+    }
+
+    fn subject<'s>(&'s self, (function, region): &'s Located) -> Subject<'s> {
+        Subject::of(function, region).chained(self.predictor.chains)
     }
 
     fn give_up_timing(&self, region: &str, cause: &str) -> String {
@@ -167,14 +183,7 @@ impl Judge<'_> {
             }
             Err(Halt::Failed(cause)) => self.give_up_timing(&contenders[0].0.1.name, &cause),
         };
-        let note = Some(note);
-        Ok((
-            favourite,
-            Ranking {
-                measured: None,
-                note,
-            },
-        ))
+        Ok((favourite, Ranking::noting(note)))
     }
 
     /// Times the contenders together, and then the best few again beside the first, since the best
@@ -217,12 +226,7 @@ impl Judge<'_> {
         if self.control.is_cancelled() {
             return Err(Halt::Cancelled);
         }
-        let subjects: Vec<_> = field
-            .iter()
-            .map(|&it| {
-                Subject::of(&contenders[it].0.0, &contenders[it].0.1).chained(self.predictor.chains)
-            })
-            .collect();
+        let subjects = Vec::from_iter(field.iter().map(|&it| self.subject(contenders[it].0)));
         let options = portwise_hardware::Options {
             time: Duration::from_secs_f64(seconds),
             ..Default::default()

@@ -8,7 +8,7 @@ use std::ops::Range;
 use portwise_asm::{Revision, Rewritten};
 use rayon::prelude::*;
 
-use super::judge::Judge;
+use super::judge::{Judge, Ranking};
 use super::regions::Contest;
 use crate::check::{Original, Refusal, Scope, Verified};
 use crate::error::Result;
@@ -242,9 +242,10 @@ impl Jury<'_> {
                 self.judge.cycles(located).unwrap_or(f64::MAX) / f64::from(passes)
             };
             let favourite = (0..contenders.len()).min_by(|&a, &b| cycles(a).total_cmp(&cycles(b)));
-            let (winner, ranking) = match contest.ranking.note {
-                Some(_) => (favourite.unwrap_or(0), contest.ranking.clone()),
-                None => self.judge.rank(&contenders, favourite.unwrap_or(0))?,
+            let favourite = favourite.unwrap_or(0);
+            let (winner, ranking) = match contest.untimable.clone() {
+                Some(note) => (favourite, Ranking::noting(note)),
+                None => self.judge.rank(&contenders, favourite)?,
             };
             let winner = winner
                 .checked_sub(1)

@@ -55,6 +55,8 @@ pub struct Contest {
     pub obstacle: Option<String>,
     pub remarks: Vec<String>,
     pub ranking: Ranking,
+    /// A note on why it cannot be timed, if a trial before the search has shown that.
+    pub untimable: Option<String>,
     pub is_predicted: bool,
 }
 
@@ -132,9 +134,14 @@ pub fn search_all(
         .collect();
     if judge.measures {
         judge.control.task("trying the code", || {
-            let all = contests.par_iter_mut().zip(&input.regions);
-            all.filter(|it| it.0.is_predicted)
-                .for_each(|(contest, it)| contest.ranking.note = judge.obstacle_to_timing(it));
+            let all = contests.iter_mut().zip(&input.regions);
+            let (contests, regions): (Vec<_>, Vec<_>) = all.filter(|it| it.0.is_predicted).unzip();
+            for (contest, note) in contests
+                .into_iter()
+                .zip(judge.obstacles_to_timing(&regions))
+            {
+                contest.untimable = note;
+            }
         });
     }
     let by_promise = |contests: &[Contest], a: usize, b: usize| {
