@@ -82,6 +82,20 @@ impl Emitted {
         results.as_chunks().0[..cases.len()].to_vec()
     }
 
+    /// What a C program prints when it is linked with the kernel.
+    fn output_of(&self, program: &str) -> String {
+        let folder = self.folder.path();
+        fs::write(folder.join("main.c"), program).unwrap();
+        let mut compile = Command::new("cc");
+        compile
+            .args(["-O2", "-o", "main", "main.c"])
+            .args(&self.build.sources);
+        Run::from(compile.current_dir(folder).output().unwrap()).exits(0);
+        Run::from(Command::new(folder.join("main")).output().unwrap())
+            .exits(0)
+            .stdout
+    }
+
     /// Links C of the test's own with the kernel.
     fn add_source(&mut self, name: &str, text: &str) {
         let path = self.folder.path().join(name);

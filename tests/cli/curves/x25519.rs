@@ -1,6 +1,6 @@
 use curve25519_dalek::MontgomeryPoint;
 
-use super::{Bytes, Emitted, awkward_strings, from_hex, hex_field, wycheproof};
+use super::{Emitted, awkward_strings, hex_field, wycheproof};
 
 /// RFC 7748's results after this many iterations.
 const ITERATED: [(u32, &str); 3] = [
@@ -18,37 +18,35 @@ const ITERATED: [(u32, &str); 3] = [
     ),
 ];
 
-/// Section 5.2's loop, in every lane. The count comes in place of the scalar.
-const ITERATE: &str = "
+/// Section 5.2's loop, in every lane. It is a program of its own, since a million calls take longer
+/// than one function under test may.
+const ITERATE: &str = r#"
+#include <stdio.h>
 #include <string.h>
-#include \"kernel.h\"
-#define SUFFIXED(name) name##_iterated
-#define ITERATED(name) SUFFIXED(name)
-int ITERATED(ENTRY)(unsigned char *q, const unsigned char *n, const unsigned char *p) {
-  unsigned char k[BYTES], u[BYTES];
-  unsigned count;
-  memcpy(&count, n, sizeof count);
-  memcpy(k, p, BYTES);
-  memcpy(u, p, BYTES);
-  while (count--) {
+#include "kernel.h"
+int ENTRY(unsigned char *q, const unsigned char *n, const unsigned char *p);
+int main(void) {
+  unsigned char k[BYTES], u[BYTES], q[BYTES];
+  for (int i = 0; i < BYTES; i++) k[i] = u[i] = i % 32 ? 0 : 9;
+  for (int i = 0; i < COUNT; i++) {
     ENTRY(q, k, u);
     memcpy(u, k, BYTES);
     memcpy(k, q, BYTES);
   }
-  return 0;
+  for (int i = 0; i < BYTES; i++) printf("%02x", k[i]);
 }
-";
+"#;
 
-fn passes_the_iterated_test(kernel: &mut Emitted) {
+fn passes_the_iterated_test(kernel: &Emitted) {
     let bytes = 32 * kernel.lanes;
-    kernel.add_source("iterate.c", &format!("#define BYTES {bytes}{ITERATE}"));
     let is_exhaustive = std::env::var_os("PORTWISE_EXHAUSTIVE").is_some();
-    let nine = Bytes::from(std::array::from_fn(|index| if index == 0 { 9 } else { 0 }));
     for (count, expected) in &ITERATED[..if is_exhaustive { 3 } else { 2 }] {
-        let cases = vec![(count.to_le_bytes(), nine); kernel.lanes];
-        for result in kernel.run("_iterated", &cases) {
-            assert_eq!(result[..], from_hex(expected), "after {count}");
-        }
+        let program = format!("#define BYTES {bytes}\n#define COUNT {count}{ITERATE}");
+        assert_eq!(
+            kernel.output_of(&program),
+            expected.repeat(kernel.lanes),
+            "after {count}"
+        );
     }
 }
 
@@ -74,10 +72,10 @@ fn agrees_with_dalek(kernel: &Emitted) {
 }
 
 fn check(name: &str) {
-    if let Some(mut kernel) = Emitted::new(name) {
+    if let Some(kernel) = Emitted::new(name) {
         passes_wycheproof(&kernel);
         agrees_with_dalek(&kernel);
-        passes_the_iterated_test(&mut kernel);
+        passes_the_iterated_test(&kernel);
     }
 }
 

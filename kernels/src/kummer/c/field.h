@@ -45,7 +45,32 @@ static fe fe_mul(fe a, fe b) {
 }
 
 INLINE fe fe_square(fe a) {
-  return fe_combine((wide)a.low * a.low, (wide)a.low * (2 * a.high), (wide)a.high * (2 * a.high));
+  wide low = (wide)a.low * a.low, middle = (wide)a.low * (2 * a.high);
+  wide high = (wide)a.high * (2 * a.high);
+#ifdef __x86_64__
+  /* What fe_combine does. An inversion waits for every square, and C cannot move bit 63 to a carry. */
+  fe sum = {(uint64_t)low, (uint64_t)middle};
+  uint64_t middle1 = (uint64_t)(middle >> 64), high1 = (uint64_t)(high >> 64);
+  __asm__("add %[low1], %[sum1]\n\t"
+          "adc $0, %[middle1]\n\t"
+          "add %[high0], %[sum0]\n\t"
+          "adc $0, %[high1]\n\t"
+          "btr $63, %[sum1]\n\t"
+          "adc %[middle1], %[middle1]\n\t"
+          "adc %[high1], %[sum1]\n\t"
+          "add %[middle1], %[sum0]\n\t"
+          "adc $0, %[sum1]\n\t"
+          "btr $63, %[sum1]\n\t"
+          "adc $0, %[sum0]\n\t"
+          "adc $0, %[sum1]"
+          : [sum0] "+&r"(sum.low), [sum1] "+&r"(sum.high), [middle1] "+&r"(middle1),
+            [high1] "+&r"(high1)
+          : [low1] "r"((uint64_t)(low >> 64)), [high0] "r"((uint64_t)high)
+          : "cc");
+  return sum;
+#else
+  return fe_combine(low, middle, high);
+#endif
 }
 
 #else
