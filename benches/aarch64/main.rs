@@ -1,6 +1,7 @@
 //! The AArch64 models against published timings, and our schedules against SLOTHY's.
 
 mod accuracy;
+mod lattices;
 mod routine;
 mod schedules;
 mod slothy;

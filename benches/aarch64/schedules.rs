@@ -144,8 +144,9 @@ impl Subject {
             ],
             flags: Vec::new(),
         };
-        if self.is_x25519() {
-            check_rfc_7748(&build, "after")?;
+        match self.is_x25519() {
+            true => check_rfc_7748(&build, "after")?,
+            false => crate::lattices::check(&original.file, rewritten, folder)?,
         }
         let calls = call(
             &build,

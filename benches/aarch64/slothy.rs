@@ -39,42 +39,45 @@ pub fn row(name: &str, folder: &Path, seconds: u32) -> Result<()> {
         "--time={}ms",
         (100.0 * their_time).min(1e3 * f64::from(seconds)) as u64
     );
-    let options = [
-        "schedule",
-        &file,
-        "-o",
-        &output,
-        "--cpu=cortex-a55",
-        "--no-alias=x0",
-        "--unroll=1",
-        "--no-hints",
-        &time,
-    ];
-    let started = Instant::now();
-    region(&[&options[..], &words(&aws_lc_includes())].concat())?;
-    let our_time = started.elapsed().as_secs_f64();
-    let count = [
-        "sw_pipelining.allow_pre=false",
-        "constraints.allow_reordering=false",
-        "constraints.allow_renaming=false",
-    ];
-    let ours =
-        slothy(&first_loop(&output)?, folder, &count)?.ok_or("SLOTHY cannot count our loop")?;
-
     let theirs = theirs?;
-    line(
-        &format!(
-            "{}, by SLOTHY's A55",
-            name.rsplit("wise_").next().unwrap_or(name)
-        ),
-        "predicted",
-        &ours.to_string(),
-        &target(
-            theirs.map_or("any".to_owned(), |it| it.to_string()),
-            theirs.is_none_or(|it| ours <= it),
-        ),
-        &format!("measured: in {our_time:.1} s, and SLOTHY in {their_time:.1} s"),
-    );
+    for (cpu, whose) in [
+        ("cortex-a55", "our"),
+        ("benches/aarch64/as-slothy.toml", "its"),
+    ] {
+        let options = [
+            "schedule",
+            &file,
+            "-o",
+            &output,
+            "--cpu",
+            cpu,
+            "--no-alias=x0",
+            "--unroll=1",
+            "--no-hints",
+            &time,
+        ];
+        let started = Instant::now();
+        region(&[&options[..], &words(&aws_lc_includes())].concat())?;
+        let our_time = started.elapsed().as_secs_f64();
+        let count = [
+            "sw_pipelining.allow_pre=false",
+            "constraints.allow_reordering=false",
+            "constraints.allow_renaming=false",
+        ];
+        let ours =
+            slothy(&first_loop(&output)?, folder, &count)?.ok_or("SLOTHY cannot count our loop")?;
+        let name = name.rsplit("wise_").next().unwrap_or(name);
+        line(
+            &format!("{name}, for {whose} A55, by SLOTHY's"),
+            "predicted",
+            &ours.to_string(),
+            &target(
+                theirs.map_or("any".to_owned(), |it| it.to_string()),
+                theirs.is_none_or(|it| ours <= it),
+            ),
+            &format!("measured: in {our_time:.1} s, and SLOTHY in {their_time:.1} s"),
+        );
+    }
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! How much of other people's code `measure` can run.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use portwise_asm::{Input, Selection, load};
@@ -9,38 +9,23 @@ use portwise_hardware::{Error, Fault, Options, Subject, measure};
 use portwise_isa::{Architecture, Flow};
 use rayon::prelude::*;
 
-use crate::support::{self, Result, gmp, line, target, text, third_party};
+use crate::support::{self, Result, files_under, gmp, line, target, text, third_party};
 use crate::{FIELDS, compiled};
 
-/// Every file under a folder whose name has this ending.
-fn files(folder: &Path, ending: &str) -> Result<Vec<PathBuf>> {
-    let mut found = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        if path.is_dir() {
-            found.extend(files(&path, ending)?);
-        } else if text(&path).ends_with(ending) {
-            found.push(path);
-        }
-    }
-    found.sort();
-    Ok(found)
-}
-
-fn gmp_files(folder: &Path) -> Result<Vec<PathBuf>> {
+fn gmp_files(folder: &Path) -> Result<Vec<String>> {
     let top = gmp::folder(Architecture::X86);
     let mut printed = Vec::new();
-    for (number, source) in files(Path::new(&top), ".asm")?.iter().enumerate() {
+    for (number, source) in files_under(&top, ".asm")?.iter().enumerate() {
         for operation in gmp::operations(
-            &text(&source.with_extension("")),
+            source.trim_end_matches(".asm"),
             &fs::read_to_string(source)?,
         ) {
             let path = folder.join(format!("{number}-{operation}.s"));
             fs::write(
                 &path,
-                gmp::assembly(Architecture::X86, &text(source), &operation, folder),
+                gmp::assembly(Architecture::X86, source, &operation, folder),
             )?;
-            printed.push(path);
+            printed.push(text(&path));
         }
     }
     Ok(printed)
@@ -99,21 +84,24 @@ pub fn row(folder: &Path) -> Result<()> {
             ("square", "gcc"),
             ("square", "clang"),
         ] {
-            fiat.push(compiled(field, operation, compiler, folder)?.into());
+            fiat.push(compiled(field, operation, compiler, folder)?);
         }
     }
-    let mut ring = files(Path::new(&third_party("ring", "pregenerated")), "-elf.S")?;
-    ring.retain(|it| text(it).contains("x86_64"));
+    let mut ring = files_under(&third_party("ring", "pregenerated"), "-elf.S")?;
+    ring.retain(|it| it.contains("x86_64"));
     for (name, files) in [
         ("fiat-crypto", fiat),
         ("ring", ring),
         (
             "s2n-bignum",
-            files(Path::new(&support::s2n_bignum("x86_att")), ".S")?,
+            files_under(&support::s2n_bignum("x86_att"), ".S")?,
         ),
         ("GMP", gmp_files(folder)?),
     ] {
-        let all: Vec<_> = files.par_iter().flat_map(|it| outcomes(it)).collect();
+        let all: Vec<_> = files
+            .par_iter()
+            .flat_map(|it| outcomes(Path::new(it)))
+            .collect();
         let failures = Vec::from_iter(all.iter().flatten());
         let share = 100.0 * (1.0 - failures.len() as f64 / all.len() as f64);
         let (what, count) = (

@@ -14,7 +14,7 @@ use std::process::{Command, ExitCode};
 use serde_json::Value;
 
 pub use tests::{
-    MEASURED_BY_UOPS_INFO, Run, aws_lc, aws_lc_includes, cases, gmp, lattice_routine,
+    MEASURED_BY_UOPS_INFO, Run, aws_lc, aws_lc_includes, cases, files_under, gmp, lattice_routine,
     libsodium_archive, reference_data, ring_includes, root, s2n_bignum, sandy2x_ladder,
     third_party,
 };

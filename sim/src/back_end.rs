@@ -39,6 +39,10 @@ pub(crate) trait BackEnd {
 pub(crate) trait Engine: Send + Sync + UnwindSafe + RefUnwindSafe {
     fn mean_cycles(&mut self, code: Code, run: Run) -> f64;
     fn steady_cycles(&mut self, code: Code) -> f64;
+    /// See [`crate::Simulator::haste`].
+    fn haste(&self) -> f64 {
+        0.0
+    }
 }
 
 /// The bounds, with what sets each.

@@ -53,6 +53,14 @@ impl Simulator {
         )
     }
 
+    /// How much the last run leant on the model's timings: the cycles by which instructions would be
+    /// early in one iteration, if every result and every wide store took one cycle more, and no
+    /// result were forwarded. It is zero on a core that can absorb such delays.
+    #[doc(hidden)]
+    pub fn haste(&self) -> f64 {
+        self.engine.haste()
+    }
+
     /// The `cycles` of [`crate::predict`] alone. `model` must be this simulator's.
     pub fn cycles(
         &mut self,

@@ -84,6 +84,24 @@ fn an_unedited_loop_gains_on_a_core_in_order_and_verify_agrees() {
 }
 
 #[test]
+fn of_schedules_that_tie_the_one_with_slack_wins() {
+    let bench = Workbench::new();
+    let (file, includes) = (
+        lattice_routine("mldsa_poly_decompose_88"),
+        aws_lc_includes(),
+    );
+    let options = format!("{file} -o out.S --cpu a55 --no-alias x0 --steps 20000 --no-hints");
+    let regions = bench.schedule(&format!("{options} {}", includes.join(" ")));
+    assert_eq!(regions[0]["cycles_after"], 40.0);
+    // Without the slack, eight stores in a row would take it to 46 cycles on the slower model.
+    let slower = crate::support::root().join("benches/aarch64/as-slothy.toml");
+    let options = format!("--json --cpu {} {}", slower.display(), includes.join(" "));
+    let found = bench.portwise(&format!("predict out.S {options}"));
+    let cycles = found.exits(0).region()["cycles"].as_f64().unwrap();
+    assert!(cycles <= 43.0, "{cycles}");
+}
+
+#[test]
 fn a_loop_is_run_by_measure_and_compared_with_llvm_mca() {
     let bench = Workbench::new();
     bench.write(

@@ -182,6 +182,22 @@ pub fn aws_lc(file: &str) -> String {
     third_party("aws-lc-sys", &format!("aws-lc/{file}"))
 }
 
+/// The files in a folder and below it whose names have this ending, in order.
+pub fn files_under(folder: &str, ending: &str) -> std::io::Result<Vec<String>> {
+    let mut files = Vec::new();
+    for entry in std::fs::read_dir(folder)? {
+        let path = entry?.path();
+        let name = path.display().to_string();
+        if path.is_dir() {
+            files.extend(files_under(&name, ending)?);
+        } else if name.ends_with(ending) {
+            files.push(name);
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
 /// A file of s2n-bignum, which aws-lc holds.
 pub fn s2n_bignum(file: &str) -> String {
     aws_lc(&format!(

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use super::matrix::Build;
-use super::{Check, Library, Recipe, Result, Source, files_under, name_in, own_check, words};
-use crate::support::third_party;
+use super::{Check, Library, Recipe, Result, Source, name_in, own_check, words};
+use crate::support::{files_under, third_party};
 
 /// What libsodium's `configure` finds everywhere, and on x86-64.
 const SODIUM_FEATURES: &str = "MMAP MPROTECT POSIX_MEMALIGN SYS_MMAN_H INLINE_ASM WEAK_SYMBOLS";
@@ -44,7 +44,7 @@ pub(super) fn library(build: &Build, scratch: &Path) -> Result<Library> {
         _ => return libsodium(build, scratch),
     };
     let folder = third_party(package, folder);
-    let mut files = files_under(&folder, "c")?;
+    let mut files = files_under(&folder, ".c")?;
     if build.library == "zstd" && build.is_x86() {
         files.push(format!("{folder}/decompress/huf_decompress_amd64.S"));
     }
@@ -89,7 +89,7 @@ fn libsodium(build: &Build, scratch: &Path) -> Result<Library> {
         words("-DCONFIGURED -DNATIVE_LITTLE_ENDIAN -fno-strict-aliasing -I.. -I../sodium");
     flags.extend(["", "/sodium"].map(|part| format!("-I{folder}/include{part}")));
     let mut features = words(SODIUM_FEATURES);
-    let mut files = files_under(&folder, "c")?;
+    let mut files = files_under(&folder, ".c")?;
     if build.is_x86() {
         features.extend(words(SODIUM_X86_FEATURES));
         files.push(format!(

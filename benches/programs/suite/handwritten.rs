@@ -6,8 +6,8 @@ use std::path::Path;
 use portwise_isa::Architecture;
 
 use super::matrix::Build;
-use super::{Check, Library, Recipe, Result, Source, files_under, name_in, own_check, words};
-use crate::support::{gmp, ring_includes, third_party};
+use super::{Check, Library, Recipe, Result, Source, name_in, own_check, words};
+use crate::support::{files_under, gmp, ring_includes, third_party};
 
 /// Routines that do not link without another file.
 const GMP_NEEDS: [(&str, &str); 3] = [
@@ -23,7 +23,7 @@ pub(super) fn gmp(build: &Build, scratch: &Path) -> Result<Library> {
     m4.extend(build.has("pic").then(|| "-DPIC".to_owned()));
     let folder = gmp::folder(build.architecture());
     let mut sources = Vec::new();
-    for file in files_under(&folder, "asm")? {
+    for file in files_under(&folder, ".asm")? {
         let name = name_in(&folder, &file);
         for operation in gmp::operations(&name, &fs::read_to_string(&file)?) {
             let arguments = vec![format!("-DOPERATION_{operation}"), file.clone()];
@@ -54,7 +54,7 @@ pub(super) fn gmp(build: &Build, scratch: &Path) -> Result<Library> {
 
 pub(super) fn ring(build: &Build) -> Result<Library> {
     let top = third_party("ring", "");
-    let mut files = files_under(&top, "S")?;
+    let mut files = files_under(&top, ".S")?;
     files.retain(|file| match build.architecture() {
         Architecture::X86 => {
             file.contains("x86_64") && file.ends_with("elf.S") || file.contains("_adx_")

@@ -65,21 +65,6 @@ fn own_check(name: &str) -> Vec<String> {
     vec![path(name), "-include".to_owned(), path("sample.h")]
 }
 
-/// The files with this extension in a folder and below it, in order.
-fn files_under(folder: &str, extension: &str) -> Result<Vec<String>> {
-    let mut files = Vec::new();
-    for entry in std::fs::read_dir(folder)? {
-        let path = entry?.path();
-        if path.is_dir() {
-            files.extend(files_under(&path.display().to_string(), extension)?);
-        } else if path.extension().is_some_and(|own| own == extension) {
-            files.push(path.display().to_string());
-        }
-    }
-    files.sort();
-    Ok(files)
-}
-
 /// A file's path below `folder`, with no extension.
 fn name_in(folder: &str, file: &str) -> String {
     let path = file.strip_prefix(folder).unwrap_or(file);

@@ -93,6 +93,10 @@ impl Problem {
 /// is the safer bet on hardware that the model only approximates.
 pub(super) const INSTRUCTION_COST: f64 = 0.02;
 
+/// What a cycle of [`Simulator::haste`] is taken to cost. It breaks ties towards the schedule that
+/// still runs without a stall if the model has a timing too short.
+const HASTE_COST: f64 = 0.01;
+
 /// What an instruction is taken to cost before its place is known.
 const OWED_COST: f64 = 0.3;
 
@@ -136,9 +140,10 @@ impl<'c> Judge<'c> {
         };
         let cycles = match &mut self.fluid {
             Some(fluid) => fluid.cycles_once(&self.placed),
-            None => self
-                .simulator
-                .unrolled_cycles(&self.catalog.forms, &self.placed, once),
+            None => {
+                (self.simulator).unrolled_cycles(&self.catalog.forms, &self.placed, once)
+                    + HASTE_COST * self.simulator.haste()
+            }
         };
         cycles + INSTRUCTION_COST * self.placed.len() as f64 + OWED_COST * owed as f64
     }
@@ -178,7 +183,8 @@ impl<'c> Judge<'c> {
         } else {
             self.simulator.unrolled_cycles(forms, &self.placed, run)
         };
-        cycles + INSTRUCTION_COST * length as f64 + problem.overhead
+        let doubt = INSTRUCTION_COST * length as f64 + HASTE_COST * self.simulator.haste();
+        cycles + doubt + problem.overhead
     }
 }
 

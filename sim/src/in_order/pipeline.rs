@@ -2,12 +2,16 @@
 
 use portwise_models::pipeline::InOrder;
 
+use super::LONG_AGO;
 use super::queue::Queue;
 use super::stage::{Cell, Stage, Turn};
 use crate::back_end::Engine;
 use crate::block::Code;
 use crate::cells::Assignment;
 use crate::{Run, Stall};
+
+/// Sources differ on whether an in-order core takes such stores in consecutive cycles.
+const WIDE_STORE_BYTES: u32 = 16;
 
 /// One instruction's turn in the issue stage, and behind the queue if it has one there.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +26,9 @@ pub(super) struct Pipeline {
     queue: Option<Queue>,
     follows_taken_branch: bool,
     iteration: u32,
+    /// The sum of [`Engine::haste`] over the iterations.
+    haste: u64,
+    last_wide_store: i32,
 }
 
 impl Pipeline {
@@ -32,6 +39,8 @@ impl Pipeline {
             queue: core.queue.as_ref().map(Queue::new),
             follows_taken_branch: false,
             iteration: 0,
+            haste: 0,
+            last_wide_store: LONG_AGO,
         }
     }
 
@@ -41,8 +50,9 @@ impl Pipeline {
         self.cells.clear();
         self.cells.resize(cells.unwrap_or(0), Cell::UNTOUCHED);
         self.stage.clear();
+        self.last_wide_store = LONG_AGO;
         self.queue.iter_mut().for_each(Queue::clear);
-        (self.follows_taken_branch, self.iteration) = (false, 0);
+        (self.follows_taken_branch, self.iteration, self.haste) = (false, 0, 0);
     }
 
     /// The cycle after the last in which anything issued.
@@ -64,16 +74,23 @@ impl Pipeline {
             } else if stage.clashes(demand) || stage.overwrites(demand, cells, assignment) {
                 turn.wait(stage.last_cycle + 1, Stall::Pairing);
             }
-            turn.wait(
-                stage.operands_ready(demand, cells, assignment),
-                Stall::Operand,
-            );
+            let ready = stage.operands_ready(demand, cells, assignment);
+            turn.wait(ready, Stall::Operand);
+            let written = match demand.accumulator.is_empty() {
+                true => ready,
+                false => Stage::operands_written(demand, cells, assignment),
+            };
             let mut blocks = None;
             if let Some(queue) = &self.queue {
                 blocks = queue.blocks(shape, placed.location, self.iteration);
                 queue.hold_back(&mut turn, shape, blocks.clone());
             }
             let entry = stage.issue(turn, demand, cells, assignment);
+            self.haste += (written + 1 - entry.cycle).max(0) as u64;
+            if shape.is_store && shape.bytes >= WIDE_STORE_BYTES {
+                self.haste += u64::from(entry.cycle == self.last_wide_store + 1);
+                self.last_wide_store = stage.last_cycle;
+            }
             let queued = match (&shape.queued, &mut self.queue) {
                 (Some(demand), Some(queue)) => {
                     Some(queue.issue((shape, demand), blocks, entry.cycle, cells, assignment))
@@ -99,6 +116,14 @@ impl Engine for Pipeline {
         let iterations = run.iterations.max(1);
         let start = advance(run.warm_up);
         f64::from(advance(iterations) - start) / f64::from(iterations)
+    }
+
+    /// A queue takes up small delays by itself.
+    fn haste(&self) -> f64 {
+        match self.queue {
+            Some(_) => 0.0,
+            None => self.haste as f64 / f64::from(self.iteration.max(1)),
+        }
     }
 
     /// The mean cycles once the queues have filled. The pipeline is left in that state.

@@ -117,6 +117,14 @@ impl Stage {
             .any(is_claimed)
     }
 
+    /// As [`Self::operands_ready`], if no accumulator were forwarded.
+    #[inline(always)]
+    pub fn operands_written(demand: &Demand, cells: &[Cell], assignment: Assignment) -> i32 {
+        let reads = demand.reads.iter().chain(&demand.accumulator);
+        let cycles = reads.map(|read| cells[read.name.cell(assignment)].ready + read.delay);
+        cycles.fold(LONG_AGO, i32::max)
+    }
+
     /// The first cycle at which an instruction's reads all find their values.
     #[inline(always)]
     pub fn operands_ready(&self, demand: &Demand, cells: &[Cell], assignment: Assignment) -> i32 {
