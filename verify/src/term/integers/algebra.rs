@@ -3,6 +3,9 @@
 //! A word is `F - 2^64 * floor(F / 2^64)`, and multiples of the divisor come out of a quotient. So the
 //! carry of `word(F) + G` is `floor((F + G) / 2^64) - floor(F / 2^64)`, and the partial sums cancel.
 
+#[cfg(test)]
+mod soundness;
+
 use std::hash::BuildHasher;
 
 use num_bigint::BigInt;

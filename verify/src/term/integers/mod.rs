@@ -40,9 +40,11 @@ pub(crate) struct Integers {
 impl Integers {
     /// Whether the terms of each pair, of one width, are equal for all inputs, as far as this can tell.
     pub fn are_equal(&mut self, terms: &Terms, pairs: &[Pair]) -> bool {
-        if (0..SAMPLES).any(|seed| differ_in_sample(terms, pairs, seed)) {
-            return false;
-        }
+        !(0..SAMPLES).any(|seed| differ_in_sample(terms, pairs, seed))
+            && self.are_equal_by_rules(terms, pairs)
+    }
+
+    fn are_equal_by_rules(&mut self, terms: &Terms, pairs: &[Pair]) -> bool {
         let mut open = pairs.to_vec();
         while self.strike_off(terms, &mut open) && !open.is_empty() && self.columns.look_further() {
             self.forget();
