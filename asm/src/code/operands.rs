@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use portwise_isa::{Instruction, Operand, Relocation, Symbol, Target};
+use portwise_isa::{Instruction, Operand, Relocation, Symbol, Syntax, Target};
 
 use super::Module;
 use crate::image::{Definition, Fixup, Place, Role};
@@ -17,6 +17,7 @@ pub(crate) const LITERAL: char = '=';
 
 pub(super) struct Namer<'a> {
     module: &'a Module,
+    here: Place,
     statement: Option<(&'a Source, &'a Statement)>,
 }
 
@@ -31,7 +32,11 @@ impl<'a> Namer<'a> {
                 extent.end.plus(-1)
             })
         });
-        Self { module, statement }
+        Self {
+            module,
+            here: extent.start,
+            statement,
+        }
     }
 
     pub(super) fn fill(&self, instruction: &mut Instruction, step: &Step, index: Option<usize>) {
@@ -64,6 +69,7 @@ impl<'a> Namer<'a> {
                         let symbol = Arc::make_mut(&mut symbol);
                         symbol.relocation = less_section_start(symbol.relocation);
                         symbol.is_read_only = false;
+                        symbol.spelling = self.spelt_less_section_start(&symbol.spelling);
                     }
                     address.symbol = Some(symbol);
                     address.displacement = 0;
@@ -101,6 +107,20 @@ impl<'a> Namer<'a> {
         lex::names(self.operand_text())
             .filter_map(|name| image.symbol(name))
             .find(|symbol| symbol.place.section == place.section)
+    }
+
+    /// In terms of the label that the statement subtracts, which a rewrite may move.
+    fn spelt_less_section_start(&self, value: &str) -> String {
+        let section = &self.module.image.sections[self.here.section];
+        let is_nasm = self.statement.is_some_and(|it| it.1.syntax == Syntax::Nasm);
+        match self.named_symbol(self.here) {
+            Some(label) => {
+                let past = label.place.address.wrapping_sub(section.address) as i64;
+                format!("{}-{}", offset_from(value, past), self.written(&label.name))
+            }
+            None if is_nasm => format!("{value}-$$"),
+            None => format!("{value}-{}", section.name),
+        }
     }
 
     fn target_name(&self, reference: Reference) -> String {
