@@ -47,7 +47,9 @@ impl<'a> Heeded<'a> {
                 }
                 Assumption::Scratch => "its register changes in every region",
                 Assumption::PrivateMemory => "no region touches memory",
-                _ => "no region is in a global function that only other files call",
+                _ => {
+                    "no region is in a global function that only other files call, or its NASM source has `%if` and no sign of ELF"
+                }
             };
             control.warn(format!("--{} has no effect: {cause}", kind.name()));
         }

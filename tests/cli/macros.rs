@@ -62,6 +62,72 @@ fn a_displacement_that_counts_from_its_section_keeps_its_meaning_wherever_it_sta
 }
 
 #[test]
+fn a_moved_displacement_from_a_place_in_the_code_reads_the_same_word() {
+    let bench = Workbench::new();
+    let program = r#"long table[] = {3, 5, 7}, start(void), f(long, long);
+        int main(void) { return __builtin_printf("%lx", f(start(), 9)) < 0;}"#;
+    bench.write("main.c", program);
+    let nasm = [
+        "extern table; global start, f; start: lea rax, [rel start]; ret; f: xor eax, eax; top:",
+        "mov rcx, [rdi+table+AT-$$]; add rcx, rsi",
+        "imul rcx, rcx; or rcx, 3",
+        "xor rax, rcx",
+        "dec rsi; jnz top; ret",
+    ];
+    let gas = [
+        ".globl start, f; nop; start: base: lea base(%rip), %rax; ret; f: xor %eax, %eax; top:",
+        "mov table+AT-base(%rdi), %rcx; add %rsi, %rcx",
+        "imul %rcx, %rcx; or $3, %rcx",
+        "xor %rcx, %rax",
+        "dec %rsi; jnz top; ret",
+    ];
+    for (ending, assembler, parts) in [("asm", "nasm -felf64", nasm), ("s", "as", gas)] {
+        let [head, load, square, sum, tail] = parts;
+        let chain = format!("{load}; {}; {sum}", [square; 40].join("; "));
+        let body = ["0", "8", "16"].map(|at| chain.replace("AT", at));
+        let text = format!("{head}; {}; {tail}", body.join("; "));
+        bench.write(&format!("in.{ending}"), &text);
+        let regions = bench.schedule(&format!(
+            "in.{ending} -o out.{ending} --cpu znver3 --steps 3000 --no-hints"
+        ));
+        assert!(ratio(&regions[0]) < 0.8, "{regions:?}");
+        let [before, after] = ["in", "out"].map(|it| {
+            bench.shell(&format!(
+                "{assembler} {it}.{ending} -o f.o && cc main.c f.o && ./a.out"
+            ))
+        });
+        assert_eq!(before, after);
+    }
+}
+
+#[test]
+fn code_that_may_be_for_windows_keeps_what_either_convention_needs() {
+    let bench = Workbench::new();
+    let unseen = "%ifidn __OUTPUT_FORMAT__, macho64; mov rsp, r11; %endif";
+    for (ending, register, option, status) in [
+        ("", "r11", "", 0),
+        ("", "rsi", "", 1),
+        ("", "rsi", "--abi sysv", 0),
+        ("", "rbx", "--abi sysv", 1),
+        (unseen, "r11", "", 1),
+    ] {
+        let copy = format!("mov {register}, rcx; mov rax, {register}");
+        for (name, code) in [("in.asm", "mov rax, rcx"), ("out.asm", &copy)] {
+            bench.write(
+                name,
+                &format!("section .text; global f; f: {code}; {ending}; ret"),
+            );
+        }
+        let verify = |files: &str| bench.portwise(&format!("verify {files} {option}"));
+        verify("in.asm out.asm").exits(status);
+        if ending.is_empty() {
+            bench.shell("nasm -fwin64 in.asm && nasm -fwin64 out.asm");
+            verify("in.obj out.obj").exits(status);
+        }
+    }
+}
+
+#[test]
 fn the_time_for_the_assembler_is_an_option() {
     let bench = Workbench::new();
     bench.write(

@@ -51,6 +51,19 @@ pub(super) fn format(
     }
 }
 
+/// Whether a NASM source may hold other code for another system, which can need any register.
+pub(super) fn may_vary_by_system(
+    dialect: Dialect,
+    statements: &[Statement],
+    included: &[String],
+) -> bool {
+    let mut texts = statements
+        .iter()
+        .map(|it| &it.text[..])
+        .chain(included.iter().map(|it| &it[..]));
+    dialect == Dialect::Nasm && texts.any(|it| it.to_ascii_lowercase().contains("%if"))
+}
+
 pub(super) fn local_prefix(dialect: Dialect, format: Format) -> &'static str {
     match format {
         _ if dialect == Dialect::Nasm => "..@",

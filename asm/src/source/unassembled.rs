@@ -130,6 +130,8 @@ impl Unassembled {
     pub(crate) fn assemble(mut self) -> Result<(Image, Source), Failure> {
         let included = includes::texts(&self.statements, &self.folders);
         let (format, has_standard_abi) = foreign::format(self.dialect, &self.statements, &included);
+        let hides_code = !has_standard_abi
+            && foreign::may_vary_by_system(self.dialect, &self.statements, &included);
         let job = self.job(format);
         let (mut image, assembler, gnu_refusal) = job.assemble_in_turn(&self.statements)?;
         let mut shadowed_registers = Default::default();
@@ -138,7 +140,7 @@ impl Unassembled {
             (self.statements, image, shadowed_registers) =
                 (flat.statements, flat.image, flat.shadowed_registers);
         }
-        image.has_standard_abi = has_standard_abi;
+        (image.has_standard_abi, image.hides_code) = (has_standard_abi, hides_code);
         let mut source = Source {
             dialect: Some(self.dialect),
             is_preprocessed: self.is_preprocessed,

@@ -148,10 +148,10 @@ fn clang_output_for_every_format() {
             "{}",
             unit.name()
         );
-        assert_ne!(function.follows_abi, function.lacks_red_zone);
+        assert!(function.follows_abi);
         assert_eq!(
-            function.follows_abi,
-            !unit.name().contains("-w"),
+            function.lacks_red_zone,
+            unit.name().contains("-w"),
             "{}",
             unit.name()
         );
