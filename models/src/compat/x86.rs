@@ -242,6 +242,7 @@ fn as_decoders(fetch: &Fetch) -> FrontEnd {
         uop_queue: fetch.uop_queue,
         micro_fusion: MicroFusion::Always,
         taken_branch_interval: fetch.taken_branch_interval,
+        delivers_past_long_constants: false,
         uop_cache: UopCache {
             sets: 1,
             ways: 0,

@@ -94,6 +94,9 @@ pub struct Decoders {
     /// The cycles between taken branches, unless the whole loop lies in one window of the cache.
     pub taken_branch_interval: u8,
     pub uop_cache: UopCache,
+    /// Whether the cache delivers more in the cycle of an instruction whose constants fill a second slot.
+    #[serde(default)]
+    pub delivers_past_long_constants: bool,
     pub loop_buffer: Option<LoopBuffer>,
 }
 

@@ -187,10 +187,12 @@ impl Decoders {
             self.cycle += 1;
             (self.room, self.lanes) = (self.room + width, ways - 1);
         }
-        self.room = if step.decoding.is_bulky {
-            0
-        } else {
-            self.room.saturating_sub(slots)
+        self.room = match step.decoding.is_bulky {
+            true if self.parameters.delivers_past_long_constants => {
+                self.room.saturating_sub(slots + 1)
+            }
+            true => 0,
+            false => self.room.saturating_sub(slots),
         };
     }
 
