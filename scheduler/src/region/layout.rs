@@ -374,7 +374,13 @@ impl<'f> Layout<'f> {
         if !self.takes_a_prologue() {
             return RegisterSet::NONE;
         }
-        self.free_registers(live_out)
+        self.free_registers(live_out) - self.kept_before_the_loop()
+    }
+
+    /// An unwinder still relies on these in a prologue, even if the loop itself overwrites them.
+    fn kept_before_the_loop(&self) -> RegisterSet {
+        let start = self.region.range.start;
+        self.kept_in(&(start..start)).into_iter().collect()
     }
 
     /// Those that a loop of one stretch may use, and in which nothing is live.
@@ -400,7 +406,7 @@ impl<'f> Layout<'f> {
         let free = Homes::Physical(
             self.hoisting(&stretch.live_out) & lift::all_registers(stretch.architecture),
         );
-        let mut found = Vec::new();
+        let (mut found, kept) = (Vec::new(), self.kept_before_the_loop());
         for Rotation { prologue, body } in
             rotate::rotations(catalog, stretch, free, &self.kept_in(&self.ranges[0]))
         {
@@ -411,7 +417,12 @@ impl<'f> Layout<'f> {
                     let solution = problem.solve(catalog, problem.as_written()).ok()?;
                     problem.expand(catalog, &solution).pop()
                 });
-            found.extend(allocated.map(|prologue| (prologue.instructions, body)));
+            let spares_unwinding = |prologue: &Vec<Instruction>| {
+                let writes = prologue.iter().flat_map(|it| it.effects().writes);
+                (RegisterSet::from_iter(writes.map(|it| it.register)) & kept).is_empty()
+            };
+            let prologue = allocated.map(|it| it.instructions).filter(spares_unwinding);
+            found.extend(prologue.map(|prologue| (prologue, body)));
         }
         found
     }

@@ -116,7 +116,20 @@ pub fn write(family: Family, rng: &mut SmallRng) -> String {
         text += &writer.code(rng.random_range(0..4), rng);
     }
     text += &writer.transfers(Some(0.6), rng);
-    format!("{text}{}\n{CONSTANTS}", around.exit).replace("; ", "\n")
+    text += &around.exit;
+    // Tables that name no saved register make an unwinder rely on all of them.
+    let (start, end) = match (rng.random_range(0..3), family.architecture()) {
+        (0, _) => (".cfi_startproc", ".cfi_endproc"),
+        (1, Architecture::X86) => (".seh_proc f; .seh_endprologue", ".seh_endproc"),
+        (1, Architecture::Arm) => (".fnstart", ".fnend"),
+        _ => ("", ""),
+    };
+    let text = text.replace("f:;", &format!("f:; {start};"));
+    let constants = match end {
+        ".seh_endproc" => CONSTANTS.replace(".rodata", r#".rdata,"dr""#),
+        _ => CONSTANTS.to_owned(),
+    };
+    format!("{text}\n{end}\n{constants}").replace("; ", "\n")
 }
 
 /// After each number of passes.
