@@ -101,6 +101,18 @@ fn a_moved_displacement_from_a_place_in_the_code_reads_the_same_word() {
 }
 
 #[test]
+fn code_goes_before_a_nasm_label_that_is_escaped() {
+    let bench = Workbench::new();
+    let sums = "add rax, [rel one]; add rdx, [rel one]; add r8, [rel one]; ".repeat(4);
+    let code =
+        format!("global f:function; f: xor eax, eax; $L$top:; {sums}dec rsi; jnz NEAR $L$top; ret");
+    bench.write("in.asm", &format!("{code}; section .rodata; one: dq 1"));
+    bench.schedule("in.asm -o out.asm --cpu haswell --steps 2000 --no-hints");
+    let text = bench.read("out.asm");
+    assert!(text.find("one") < text.find("$L$top:"), "{text}");
+}
+
+#[test]
 fn code_that_may_be_for_windows_keeps_what_either_convention_needs() {
     let bench = Workbench::new();
     let unseen = "%ifidn __OUTPUT_FORMAT__, macho64; mov rsp, r11; %endif";

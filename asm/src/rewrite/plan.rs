@@ -442,7 +442,8 @@ impl<'a> Planner<'a> {
         };
         let is_label = |each: &Statement| {
             let name = self.layout.source.as_written(each, &each.text);
-            let is_named = name == &*target.name
+            // NASM's `$` before a name only says that it is no register.
+            let is_named = name.trim_start_matches('$') == target.name.trim_start_matches('$')
                 || each.is_numeric_label() && target.name.strip_suffix('b') == Some(name);
             each.kind == Kind::Label && each.place.is_some() && is_named
         };
