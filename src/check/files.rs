@@ -66,13 +66,6 @@ impl Checked {
         }
     }
 
-    /// Why the function is refused, if it is, and what would change that.
-    pub fn finding(&self) -> Option<Finding> {
-        let mut finding = self.proof.verdict.finding()?.clone();
-        finding.cause += &self.remedy();
-        Some(finding)
-    }
-
     /// A clause about the declarations under which the proof would hold, or nothing.
     pub fn remedy(&self) -> String {
         match super::names(&self.proof.lacks).join(" --") {

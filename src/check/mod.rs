@@ -5,6 +5,7 @@ mod identity;
 mod kernel;
 
 use std::fmt;
+use std::ops::Range;
 use std::path::Path;
 
 pub use files::{Checked, Original, Scope};
@@ -144,7 +145,7 @@ impl Original<'_> {
         let checked = checked.map_err(|error| Refusal::new(&error.diagnostic().cause))?;
         let (mut proofs, mut refusal) = (vec![Proved::default(); self.input.regions.len()], None);
         for each in checked {
-            let Some(finding) = each.finding() else {
+            if each.proof.holds() {
                 for index in each.regions {
                     let (range, mut recast) =
                         (&self.input.regions[index].1.range, each.proof.recast.iter());
@@ -154,23 +155,21 @@ impl Original<'_> {
                     };
                 }
                 continue;
-            };
-            let cause = match each.proof.verdict {
-                Verdict::Undecided(_) => format!("it cannot be verified: {finding}"),
-                _ => format!("it is different: {finding}"),
-            };
-            let is_at_fault = |&index: &usize| {
-                let (range, mut refused) = (
-                    &self.input.regions[index].1.range,
-                    each.proof.refused.iter(),
-                );
-                refused.any(|it| it.start < range.end && range.start < it.end.max(it.start + 1))
-            };
-            let at_fault = each
-                .regions
-                .clone()
-                .filter(is_at_fault)
-                .map(|it| (it, cause.clone()));
+            }
+            let remedy = each.remedy();
+            let cause = refusal_in_words(&each.proof.verdict) + &remedy;
+            let at_fault = each.regions.filter_map(|index| {
+                let range = &self.input.regions[index].1.range;
+                let fault = each
+                    .proof
+                    .faults
+                    .iter()
+                    .find(|it| meets(&it.stretch, range))?;
+                Some((
+                    index,
+                    refusal_in_words(&fault.refusal.clone().into()) + &remedy,
+                ))
+            });
             refusal
                 .get_or_insert_with(|| Refusal::new(&cause))
                 .regions
@@ -178,6 +177,19 @@ impl Original<'_> {
         }
         refusal.map_or(Ok(proofs), Err)
     }
+}
+
+fn refusal_in_words(verdict: &Verdict) -> String {
+    let finding = verdict.finding().expect("it is refused");
+    match verdict {
+        Verdict::Undecided(_) => format!("it cannot be verified: {finding}"),
+        _ => format!("it is different: {finding}"),
+    }
+}
+
+/// Whether a refused stretch lies in a region. An empty one is code that was put before an instruction.
+pub(crate) fn meets(stretch: &Range<usize>, region: &Range<usize>) -> bool {
+    stretch.start < region.end && region.start < stretch.end.max(stretch.start + 1)
 }
 
 /// Proves that `text` is the function that a kernel describes.

@@ -1,14 +1,12 @@
 //! Lists a function's outcome by region: each fault once, where it lies.
 
-use std::ops::Range;
-
 use portwise_isa::{Function, Instruction, Region};
 use portwise_reports::{Assuming, Diagnosed, Location, Verdict as Reported, Verification};
 use portwise_verify::counterexample::Search;
 use portwise_verify::{Cause, Departure, Diagnosis, Divergence, Fault, Refusal, Verdict};
 
 use super::evidence;
-use crate::check::{self, Checked};
+use crate::check::{self, Checked, meets};
 use crate::{error, input};
 
 type Entry = Assuming<Diagnosed>;
@@ -170,11 +168,6 @@ fn whole(function: &Function) -> Region {
         range: 0..function.instructions.len(),
         is_loop: false,
     }
-}
-
-/// An empty stretch is code that the rewrite has put before an instruction.
-fn meets(stretch: &Range<usize>, region: &Range<usize>) -> bool {
-    stretch.start < region.end && region.start < stretch.end.max(stretch.start + 1)
 }
 
 /// A value that comes out wrong, without its last write, which tells little once the cause is known.
