@@ -28,6 +28,11 @@ impl Terms {
                 let kept = self.extract(left, count as u32, bits - count as u32);
                 self.extend(kept, bits, false)
             }
+            // What an idiom such as `pcmpeqd x, x` gives, where `x` is in two registers.
+            (Equal | LessUnsigned | LessSigned, ..) if left == right => {
+                self.constant(result_bits, (operation == Equal).into())
+            }
+            (And, ..) if self.are_complements(left, right) => self.constant(bits, 0),
             (And | Or | Xor, ..) => self.bitwise(operation, left, right),
             (Mul | MulHighUnsigned | MulHighSigned | Equal, ..) => {
                 self.apply(operator, result_bits, &[left.min(right), left.max(right)])
@@ -110,6 +115,15 @@ impl Terms {
         };
         let signed = (offset << (64 - bits)) as i64 >> (64 - bits);
         (self.sum_of(bits, 0, parts), signed)
+    }
+
+    fn are_complements(&self, left: Term, right: Term) -> bool {
+        let [(left_flips, lefts), (right_flips, rights)] =
+            [&left, &right].map(|term| match self.node(*term) {
+                Node::Bitwise(Binary::Xor, flips, parts) => (*flips, &parts[..]),
+                _ => (0, std::slice::from_ref(term)),
+            });
+        lefts == rights && left_flips ^ right_flips == mask(self.bits(left))
     }
 
     fn bitwise(&mut self, operation: Binary, left: Term, right: Term) -> Term {

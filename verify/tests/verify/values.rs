@@ -23,6 +23,15 @@ fn integer_sums_and_xors_regroup_lane_by_lane() {
 }
 
 #[test]
+fn an_idiom_is_the_same_on_one_register_and_on_two_that_are_equal() {
+    for name in ["pandn", "andnps", "pcmpeqd", "pcmpgtb", "psubw", "pxor"] {
+        block(&format!("movdqa %xmm1,%xmm0; {name} %xmm1,%xmm0"))
+            .accepts(&format!("{name} %xmm0,%xmm0"))
+            .refuses(&format!("{name} %xmm1,%xmm0"), "%xmm0");
+    }
+}
+
+#[test]
 fn floating_point_is_neither_regrouped_nor_swapped() {
     block("vaddpd %ymm1,%ymm0,%ymm0; vaddpd %ymm2,%ymm0,%ymm0")
         .refuses(
