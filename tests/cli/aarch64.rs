@@ -130,3 +130,31 @@ fn the_kummer_ladder_passes_its_vectors_under_an_emulator() {
         "{checks}"
     );
 }
+
+#[test]
+fn altered_instructions_get_past_the_macros_and_the_arch_of_their_source() {
+    let bench = Workbench::new();
+    // `sqrdmlah v0.4s, v1.4s, v2.4s`, which this `.arch` does not have by name.
+    let chain = |at: u32| {
+        let links = "mul v0.4s, v0.4s, v0.4s; .inst 0x6e828420; ".repeat(3);
+        let sum = "cmp x3, x4; csel x3, x3, x4, cc; add x4, x4, x3";
+        format!("ldr q0, [x1, #{at}]; {links}str q0, [x0, #{at}]; {sum}")
+    };
+    bench.write(
+        "in.S",
+        &format!(
+            "#define b x2; #define lo x9; #define v3 x10; .arch armv8-a; .globl f; f: mov lo, #0; \
+            top: {}; add x0, x0, #48; add x1, x1, #48; subs b, b, #1; bne top; ret",
+            [0, 16, 32].map(chain).join("; ")
+        ),
+    );
+    let options = "--cpu a55 --no-alias x0 --unroll 2 --steps 3000 --no-hints";
+    let regions = bench.schedule(&format!("in.S -o out.S {options}"));
+    assert!(ratio(&regions[0]) < 0.7, "{regions:?}");
+    let text = bench.read("out.S");
+    assert!(
+        text.contains("/* sqrdmlah") && text.contains("B."),
+        "{text}"
+    );
+    bench.shell("aarch64-linux-gnu-gcc -c out.S");
+}

@@ -52,6 +52,8 @@ pub(crate) struct Sources {
     pub aligns_by_powers: bool,
     /// What follows a name to ask for a relocation, given the operands as they were written.
     pub relocation_suffix: fn(Relocation, &str) -> String,
+    /// An `.inst` for an instruction, given a decoded one that differs from it only in its registers.
+    pub as_number: fn(&Instruction, &Instruction) -> Option<String>,
     /// The lines that a new file starts with.
     pub preamble: &'static str,
     /// That of a loop in a new file, as an exponent.

@@ -13,6 +13,7 @@ mod layout;
 mod placement;
 mod plan;
 mod revision;
+mod spelling;
 
 use self::edits::Edits;
 use self::layout::Layout;

@@ -13,6 +13,7 @@ use super::labels::{LabelNames, fresh_stem};
 use super::layout::Layout;
 use super::placement::Placement;
 use super::revision::Revision;
+use super::spelling::past_macros;
 use crate::code::{Module, identity};
 use crate::debug::{Cursor, LineTable, Variables};
 use crate::error::{Error, Result};
@@ -404,12 +405,13 @@ impl<'a> Planner<'a> {
         let comment = home
             .filter(|&home| self.is_exact(home))
             .map(|home| self.layout.comment(*self.spans[home].end()));
-        let text = instruction.text_in(self.statements[position].syntax);
-        // NASM minds the case of a macro's name, and not that of a register's.
-        let shadowed = &self.layout.source.shadowed_registers;
-        let text = lex::replace_words(&text, lex::is_word_part, |word| {
-            shadowed.contains(word).then(|| word.to_ascii_uppercase())
-        });
+        // Whoever wrote an instruction as a number has an assembler that may not know its name.
+        let as_number = self.module.image.platform().sources.as_number;
+        let text = home
+            .filter(|&home| self.statements[*self.spans[home].end()].keyword() == ".inst")
+            .and_then(|home| as_number(instruction, &self.function.instructions[home]));
+        let syntax = self.statements[position].syntax;
+        let text = text.unwrap_or_else(|| past_macros(instruction, syntax, self.layout.source));
         Ok(vec![format!(
             "{}{text}{}",
             self.layout.indent(position),

@@ -16,7 +16,7 @@ const MOST_BYTES: usize = 1 << 20;
 pub(super) struct Flat {
     pub statements: Vec<Statement>,
     pub image: Image,
-    pub shadowed_registers: FxHashSet<String>,
+    pub shadowed_names: FxHashSet<String>,
 }
 
 /// Replaces each expansion by its statements, unless that would change a single byte.
@@ -87,7 +87,7 @@ pub(super) fn expand(
     Ok(is_same.then(|| Flat {
         statements: flat,
         image: again,
-        shadowed_registers: shadowed
+        shadowed_names: shadowed
             .filter(|_| assembler == Assembler::Nasm)
             .map(str::to_owned)
             .collect(),

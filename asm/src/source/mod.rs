@@ -47,8 +47,8 @@ pub(crate) struct Source {
     pub stored_labels: Vec<Place>,
     /// The labels that the preprocessor renames, by their new names.
     pub written_names: FxHashMap<String, String>,
-    /// The names of registers that NASM's macros have given another meaning.
-    pub shadowed_registers: FxHashSet<String>,
+    /// Names that NASM's or the C preprocessor's macros have given another meaning.
+    pub shadowed_names: FxHashSet<String>,
     /// Its included files make other code for Windows than they made here.
     pub depends_on_format: bool,
     /// Why it took LLVM's assembler to read the source.
@@ -70,7 +70,7 @@ impl Source {
             counted_labels: FxHashMap::default(),
             stored_labels: Vec::new(),
             written_names: FxHashMap::default(),
-            shadowed_registers: FxHashSet::default(),
+            shadowed_names: FxHashSet::default(),
             depends_on_format: false,
             gnu_refusal: None,
             by_place: Vec::new(),

@@ -1,11 +1,11 @@
 //! Runs the C preprocessor, and ties its output back to the lines that it came from.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::reader::Reader;
 use crate::error::{Error, Failure, Result};
 use crate::platform::Sources;
-use crate::text::{File, FileIndex, Kind, Statement};
+use crate::text::{File, FileIndex, Files, Kind, Statement, lex};
 use crate::tool::{Complaint, Verdict, Workshop};
 
 const INPUT: &str = "portwise-input.S";
@@ -18,6 +18,14 @@ pub(crate) fn directive(line: &str) -> Option<(&str, &str)> {
     let is_known =
         is_conditional(word) || matches!(word, "define" | "undef" | "include" | "pragma");
     is_known.then_some((word, after.trim_start()))
+}
+
+/// Whatever the conditions around them say.
+pub(super) fn defined_names(files: &Files) -> FxHashSet<String> {
+    let directives = files.iter().flat_map(File::lines).filter_map(directive);
+    let definitions = directives.filter(|it| it.0 == "define");
+    let names = definitions.filter_map(|it| lex::words(it.1).next());
+    names.map(str::to_owned).collect()
 }
 
 fn is_conditional(directive: &str) -> bool {

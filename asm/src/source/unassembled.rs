@@ -134,11 +134,14 @@ impl Unassembled {
             && foreign::may_vary_by_system(self.dialect, &self.statements, &included);
         let job = self.job(format);
         let (mut image, assembler, gnu_refusal) = job.assemble_in_turn(&self.statements)?;
-        let mut shadowed_registers = Default::default();
+        let mut shadowed_names = Default::default();
         if let Some(flat) = expand::expand(&job, assembler, &self.macros, &self.statements, &image)?
         {
-            (self.statements, image, shadowed_registers) =
-                (flat.statements, flat.image, flat.shadowed_registers);
+            (self.statements, image, shadowed_names) =
+                (flat.statements, flat.image, flat.shadowed_names);
+        }
+        if self.is_preprocessed {
+            shadowed_names = preprocess::defined_names(&self.files);
         }
         (image.has_standard_abi, image.hides_code) = (has_standard_abi, hides_code);
         let mut source = Source {
@@ -146,7 +149,7 @@ impl Unassembled {
             is_preprocessed: self.is_preprocessed,
             local_prefix: foreign::local_prefix(self.dialect, format),
             gnu_refusal,
-            shadowed_registers,
+            shadowed_names,
             depends_on_format: format == Format::Elf
                 && included.iter().any(|it| it.contains("win64")),
             ..Source::new(self.files, self.statements)

@@ -56,6 +56,33 @@ fn may_leave(word: u32) -> bool {
     word >> 26 & 7 == 0b101 && word >> 24 != 0xd5
 }
 
+/// Puts an instruction's registers into the word of one that is `like` it. Decoding tells which
+/// fields are registers.
+pub(super) fn encode(instruction: &Instruction, like: &Instruction) -> Option<u32> {
+    const FIELDS: [u32; 4] = [0, 5, 10, 16];
+    let [new, old] = [instruction, like].map(|it| {
+        let mut numbers = Vec::new();
+        it.clone().map_registers(|_, register| {
+            numbers.extend(register.number().map(u32::from));
+            register
+        });
+        numbers
+    });
+    let mut words = vec![word_of(&like.encoding.as_ref()?.bytes)?];
+    for low in FIELDS {
+        for word in words.clone() {
+            let renamed = old.iter().zip(&new).filter(|it| *it.0 == word >> low & 31);
+            words.extend(renamed.map(|it| word & !(31 << low) | it.1 << low));
+        }
+    }
+    words.into_iter().rfind(|word| {
+        decode(&word.to_le_bytes(), 0).is_some_and(|it| {
+            let found = it.instruction;
+            found.opcode == instruction.opcode && found.operands == instruction.operands
+        })
+    })
+}
+
 fn decode(bytes: &[u8], address: u64) -> Option<Decoded> {
     let word = word_of(bytes).filter(|&it| scalable_extension(it).is_none())?;
     let text = CAPSTONE.with(|capstone| {

@@ -1,6 +1,6 @@
 //! AArch64 in GNU's syntax and in Apple's.
 
-use portwise_isa::InstructionSet;
+use portwise_isa::{Instruction, InstructionSet, Syntax};
 
 use crate::platform::description::Sources;
 use crate::source::names_aarch64_register;
@@ -23,6 +23,7 @@ pub(super) const SOURCES: Sources = Sources {
     word_bytes: 4,
     aligns_by_powers: true,
     relocation_suffix: |_, _| String::new(),
+    as_number,
     preamble: "\t.arch armv8.2-a+crc+crypto+dotprod+fp16+sha3\n",
     loop_alignment: 4,
 };
@@ -58,6 +59,12 @@ fn dialect_of(file: &File) -> Dialect {
         Some(line) if is_apples(line) => Dialect::AppleAarch64,
         _ => Dialect::GnuAarch64,
     }
+}
+
+fn as_number(instruction: &Instruction, like: &Instruction) -> Option<String> {
+    let word = super::code::encode(instruction, like)?;
+    let text = instruction.text_in(Syntax::Att);
+    Some(format!(".inst {word:#010x} /* {text} */"))
 }
 
 /// The cross tool, or the host's own.

@@ -22,6 +22,7 @@ pub(super) const SOURCES: Sources = Sources {
     word_bytes: 4,
     aligns_by_powers: true,
     relocation_suffix: |_, _| String::new(),
+    as_number: |_, _| None,
     preamble: "\t.syntax unified\n\t.arch armv7-a\n\t.fpu neon\n\t.arm\n",
     // A pair of fetched instructions.
     loop_alignment: 3,

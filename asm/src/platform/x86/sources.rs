@@ -23,6 +23,7 @@ pub(super) const SOURCES: Sources = Sources {
     word_bytes: 2,
     aligns_by_powers: false,
     relocation_suffix,
+    as_number: |_, _| None,
     preamble: "",
     // A cache line.
     loop_alignment: 6,
