@@ -158,3 +158,23 @@ fn altered_instructions_get_past_the_macros_and_the_arch_of_their_source() {
     );
     bench.shell("aarch64-linux-gnu-gcc -c out.S");
 }
+
+#[test]
+fn a_function_that_a_macro_makes_is_written_out_and_rescheduled() {
+    let bench = Workbench::new();
+    // As in dav1d and FFmpeg, where `function` defines `endfunc`, which then purges itself.
+    bench.write(
+        "in.s",
+        ".macro function name; .macro endfunc; .size \\name, . - \\name; .purgem endfunc; .endm; \
+        .globl \\name; \\name:; .endm; \
+        .macro cubes name, type; function \\name; mov x3, #0; 1:; .irp at, 0, 16; ldr q0, [x1, #\\at]; \
+        mul v1.\\type, v0.\\type, v0.\\type; mul v1.\\type, v1.\\type, v0.\\type; str q1, [x0, #\\at]; .endr; \
+        subs x2, x2, #1; b.ne 1b; ret; endfunc; .endm; \
+        cubes words, 4s; cubes halves, 8h; function plain; ret; endfunc",
+    );
+    let regions = bench.schedule("in.s -o out.s --cpu a55 --no-alias x0 --steps 2000 --no-hints");
+    assert_eq!(regions.len(), 2);
+    assert!(regions.iter().all(|it| ratio(it) < 0.8), "{regions:?}");
+    bench.shell("aarch64-linux-gnu-as in.s -o in.o && aarch64-linux-gnu-as out.s -o out.o");
+    bench.portwise("verify in.o out.o --no-alias x0").exits(0);
+}

@@ -166,7 +166,8 @@ fn flatten(
     flat
 }
 
-/// None if the expansion defines a macro, whose body the listing lacks, or sets up a function.
+/// None if the expansion leaves a macro defined, whose body the listing lacks, or sets up a function
+/// in NASM.
 fn written_out(
     dialect: Dialect,
     macros: &FxHashMap<String, bool>,
@@ -184,6 +185,7 @@ fn written_out(
         is_written_out: true,
         ..usage.clone()
     };
+    let mut own_macros = FxHashSet::default();
     let code = lines.iter().filter(|it| defined_name(it).is_none());
     for piece in code.flat_map(|line| lexer.split(&super::with_own_names(line)).pieces) {
         let (kind, text) = match piece {
@@ -192,11 +194,17 @@ fn written_out(
                 let (keyword, operands) = lex::head(&text);
                 let keyword = keyword.to_ascii_lowercase();
                 let kind = classify(dialect, &keyword, operands);
+                let name = || lex::words(operands).next().map(str::to_ascii_lowercase);
                 if keyword == ".macro" {
-                    return None;
+                    own_macros.insert(name()?);
+                    continue;
+                }
+                if keyword == ".purgem" && own_macros.remove(&name()?) {
+                    continue;
                 }
                 // What these make is listed after them.
-                let is_macro = dialect != Dialect::Nasm && macros.contains_key(&keyword);
+                let is_macro = own_macros.contains(&keyword)
+                    || dialect != Dialect::Nasm && macros.contains_key(&keyword);
                 if kind == Kind::Conditional
                     || is_repetition(&keyword)
                     || is_macro
@@ -214,5 +222,5 @@ fn written_out(
             .into_iter()
             .map(|it| made(Kind::Assignment, it.to_owned())),
     );
-    Some(statements)
+    own_macros.is_empty().then_some(statements)
 }
