@@ -33,6 +33,7 @@ pub(crate) fn text(
     options.set_space_after_operand_separator(true);
     options.set_rip_relative_addresses(syntax != Syntax::Nasm);
     options.set_show_branch_size(false);
+    options.set_use_pseudo_ops(!compares_integers_by_predicate(decoded.mnemonic()));
     if syntax == Syntax::Intel {
         options.set_memory_size_options(MemorySizeOptions::Always);
     }
@@ -51,6 +52,15 @@ pub(crate) fn text(
     } else {
         output.text
     }
+}
+
+/// Assemblers lack names such as `vpcmpfalsed`, and take `vpcmpeqd` for another opcode than `vpcmpd $0`.
+fn compares_integers_by_predicate(mnemonic: iced_x86::Mnemonic) -> bool {
+    use iced_x86::Mnemonic::*;
+    matches!(
+        mnemonic,
+        Vpcmpb | Vpcmpw | Vpcmpd | Vpcmpq | Vpcmpub | Vpcmpuw | Vpcmpud | Vpcmpuq
+    )
 }
 
 /// Intel's disassembler shows the top of the x87 stack even where it is implied.

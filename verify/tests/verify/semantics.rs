@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use iced_x86::{Code, CpuidFeature, EncodingKind, Mnemonic, OpCodeOperandKind as Kind};
+use portwise_asm::Input;
 use portwise_hardware::{MEMORY_ADDRESS, State, WideState, execute_wide};
 use portwise_isa::x86::{self, MASKS, RAX, RBP, RCX};
 use portwise_isa::{
     Address, Architecture, Effects, Evaluator, Fault, Flags, Flow, Instruction, Machine, Number,
-    Opcode, Operand, Register, RegisterClass,
+    Opcode, Operand, Register, RegisterClass, Syntax,
 };
 use rand::prelude::*;
 
@@ -143,6 +144,47 @@ fn instances(code: Code, random: &mut SmallRng) -> Vec<Instruction> {
         (is_ordinary && is_spelt).then_some(instruction)
     };
     (0..VARIANTS).filter_map(instance).collect()
+}
+
+#[test]
+fn an_immediate_that_has_a_name_is_read_back_as_it_was_printed() {
+    let random = &mut SmallRng::seed_from_u64(0);
+    let has_names = |code: &Code| {
+        let name = format!("{:?}", code.mnemonic()).to_lowercase();
+        let stem = name.trim_start_matches('v');
+        code.op_code().op_kinds().last() == Some(&Kind::imm8)
+            && ["pcmp", "cmpp", "cmps", "pclmul"]
+                .iter()
+                .any(|it| stem.starts_with(it))
+            && !stem.contains("str")
+            && !stem.ends_with('h')
+    };
+    let mut all = Vec::new();
+    for code in Code::values().filter(has_names) {
+        let pairs = instances(code, random).into_iter().zip([0, 1, 3, 7, 17]);
+        all.extend(pairs.map(|(mut instruction, number)| {
+            *instruction.operands.last_mut().unwrap() = number.into();
+            instruction
+        }));
+    }
+    assert!(all.len() > 100);
+    for (syntax, name, head) in [
+        (Syntax::Att, "in.s", ""),
+        (Syntax::Intel, "in.s", ".intel_syntax noprefix\n"),
+        (Syntax::Nasm, "in.asm", "bits 64\n"),
+    ] {
+        let lines = all.iter().map(|it| it.text_in(syntax) + "\n");
+        let text = head.to_owned() + &String::from_iter(lines);
+        let bytes = text.as_bytes();
+        let unit = portwise_asm::load(Input::Bytes { name, bytes }, &Default::default()).unwrap();
+        let read = unit.functions().unwrap().remove(0);
+        assert_eq!(read.instructions.len(), all.len());
+        for (read, printed) in read.instructions.iter().zip(&all) {
+            let mnemonic = |it| x86::opcode_of(it).unwrap().code.mnemonic();
+            assert_eq!(mnemonic(read), mnemonic(printed), "{printed}");
+            assert_eq!(read.operands.last(), printed.operands.last(), "{printed}");
+        }
+    }
 }
 
 /// Words that are often extreme, small, or ordinary floating-point numbers.
