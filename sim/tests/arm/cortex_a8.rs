@@ -40,6 +40,8 @@ fn neon_has_the_published_latencies_and_rates() {
     let cases = [
         (2.0, "vadd.i32 q0, q0, q1"),
         (3.0, "vsub.i32 q0, q1, q0"),
+        (5.0, "vcvt.f32.s32 q0, q0"),
+        (5.0, "vcvt.s32.f32 q0, q0"),
         (2.0, "vmull.s32 q0, d4, d5"),
         (10.0, "vmull.s32 q0, d4, d5; vshr.u64 q2, q0, #26"),
         (4.0, "vmlal.s32 q0, d4, d5; vmlal.s32 q0, d6, d7"),
