@@ -93,6 +93,11 @@ pub(crate) const BUILT_IN: &[BuiltIn] = &[
         text: include_str!("../data/znver4.toml"),
     },
     BuiltIn {
+        name: "znver5",
+        aliases: &["zen5"],
+        text: include_str!("../data/znver5.toml"),
+    },
+    BuiltIn {
         name: "cortex-a8",
         aliases: &["a8", "a8-fast", "cortex-a8-fast"],
         text: include_str!("../data/cortex-a8.toml"),
@@ -217,6 +222,9 @@ fn identify(cpuinfo: &[String]) -> (&'static str, Option<String>) {
         ("GenuineIntel", ..) if has("avx512ifma") => ("icelake", false),
         ("GenuineIntel", ..) if has("avx512f") => ("cascadelake", false),
         ("AuthenticAMD", 0x19, 0x10..=0x1f | 0x60..=0x7f | 0xa0..=0xaf) => ("znver4", true),
+        // The mobile chips run 512 bits in halves.
+        ("AuthenticAMD", 0x1a, 0x00..=0x1f | 0x40..=0x4f | 0x70..=0x7f) => ("znver5", true),
+        ("AuthenticAMD", 0x1a.., _) => ("znver5", false),
         ("AuthenticAMD", ..) if has("avx512f") => ("znver4", false),
         ("AuthenticAMD", 0x17, 0x30..) => ("znver2", true),
         ("AuthenticAMD", 0x19, 0x00..=0x0f | 0x20..=0x5f) => ("znver3", true),
@@ -277,6 +285,7 @@ mod tests {
             (AMD, 0x17, 0x71, "", "znver2"),
             (AMD, 0x19, 0x21, "", "znver3"),
             (AMD, 0x19, 0x61, "", "znver4"),
+            (AMD, 0x1a, 0x44, "", "znver5"),
         ] {
             assert_eq!(host(vendor, family, model, more), (core, None));
             assert!(find(core).is_some());
@@ -297,7 +306,7 @@ mod tests {
             (INTEL, 6, 0x3c, "flags\t: avx2 avx_vnni", "alderlake"),
             (AMD, 0x19, 0x01, "flags\t: avx2 avx512f", "znver4"),
             (AMD, 0x17, 0x08, "", "znver2"),
-            (AMD, 0x1a, 0x44, "", "znver4"),
+            (AMD, 0x1a, 0x24, "flags\t: avx2 avx512f", "znver5"),
         ] {
             let (name, warning) = host(vendor, family, model, more);
             assert_eq!((name, warning.is_some()), (core, true));

@@ -67,7 +67,8 @@ fn nearest_base(architecture: &str) -> &'static str {
         "SPR" | "EMR" => "sapphirerapids",
         "ZEN+" | "ZEN2" | "ZNVER2" => "znver2",
         "ZEN3" | "ZNVER3" => "znver3",
-        amd if amd.starts_with("ZEN") => "znver4",
+        "ZEN4" | "ZNVER4" => "znver4",
+        amd if amd.starts_with("ZEN") => "znver5",
         _ => "skylake",
     }
 }

@@ -60,6 +60,7 @@ fn cores_answer_to_other_tools_names_and_a_slip_gets_the_nearest() {
         ("emeraldrapids", "sapphirerapids"),
         ("zen2", "znver2"),
         ("zen4", "znver4"),
+        ("zen5", "znver5"),
     ] {
         assert_eq!(predict(MULTIPLY, name).exits(0).region()["cpu"], core);
     }
@@ -79,7 +80,7 @@ fn cores_answer_to_other_tools_names_and_a_slip_gets_the_nearest() {
 
 #[test]
 fn an_unknown_core_points_to_import() {
-    for name in ["znver5", "goldmont"] {
+    for name in ["btver2", "goldmont"] {
         let stderr = predict(MULTIPLY, name).exits(2).stderr;
         let words = Vec::from_iter(stderr.split_whitespace()).join(" ");
         assert!(words.contains("`portwise model import`"), "{stderr}");

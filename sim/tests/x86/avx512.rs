@@ -78,7 +78,15 @@ fn a_core_times_every_form_of_its_extensions() {
             _ => Address::based(x86::RAX, 0).into(),
         }
     };
-    for cpu in ["cascadelake", "icelake", "sapphirerapids", "znver4"].map(model) {
+    for cpu in [
+        "cascadelake",
+        "icelake",
+        "sapphirerapids",
+        "znver4",
+        "znver5",
+    ]
+    .map(model)
+    {
         let mut missing = Vec::new();
         for code in Code::values().filter(|it| it.encoding() == EncodingKind::EVEX) {
             let operands = code.op_code().op_kinds().iter().copied().map(operand);

@@ -127,3 +127,33 @@ fn the_zens_differ_in_their_multipliers_and_permutes() {
     assert_eq!(looped("znver3", &permute), 6.0);
     assert_eq!(looped("znver4", &permute), 4.0);
 }
+
+#[test]
+fn a_64_bit_immediate_ends_a_cycle_of_the_cache_on_intel_alone() {
+    // `movabs $0x123456789abc, %rax`, which is measured at 8.3 cycles for 24 on Zen 5.
+    let constants = "48b8bc9a785634120000".repeat(24);
+    assert!(looped("skylake", &constants) >= 24.0);
+    for core in ["znver3", "znver4", "znver5"] {
+        assert!((6.0..8.5).contains(&looped(core, &constants)), "{core}");
+    }
+}
+
+#[test]
+fn zen_5_runs_as_it_is_measured_to() {
+    for (what, bytes, measured) in [
+        ("imul $7, %rcx, %rax", "486bc107", 8.0),
+        ("mulx %rsi, %rbx, %rax", "c4e2e3f6c6", 16.0),
+        ("vpaddq %ymm1, %ymm0, %ymm0", "c5fdd4c1", 48.0),
+        ("vpaddq %zmm2, %zmm1, %zmm0", "62f1f548d4c2", 6.0),
+        ("vaddpd %ymm1, %ymm0, %ymm0", "c5fd58c1", 48.0),
+        ("that, then vmulpd", "c5fd58c1 c5fd59c1", 144.0),
+    ] {
+        let predicted = looped("znver5", &bytes.repeat(24));
+        assert!(
+            (predicted / measured - 1.0).abs() < 0.06,
+            "{what}: {predicted}"
+        );
+    }
+    // A store to the stack and an `add` from there, measured at 24: no load waits for its store.
+    assert!(looped("znver5", &"4889442408 4803442408".repeat(24)) < 27.0);
+}
