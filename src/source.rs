@@ -169,7 +169,7 @@ impl Source {
             includes: self.includes.clone(),
         };
         let mut settings = Settings::from(&options);
-        settings.tool_time = self.tool_time;
+        (settings.tool_time, settings.knows_windows) = (self.tool_time, true);
         let name = &self.path.to_string_lossy();
         let input = match &self.contents {
             Contents::OnDisk => Input::Path(&self.path),

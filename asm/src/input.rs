@@ -41,12 +41,17 @@ pub struct Settings {
     pub options: Options,
     /// How long the preprocessor and the assembler may take together. None goes by the file's size.
     pub tool_time: Option<Duration>,
+    /// The caller allows for the convention of Windows x64, so a function that may have that one
+    /// gets `follows_abi` too.
+    pub knows_windows: bool,
 }
 
 impl From<&Options> for Settings {
     fn from(options: &Options) -> Self {
-        let (options, tool_time) = (options.clone(), None);
-        Self { options, tool_time }
+        Self {
+            options: options.clone(),
+            ..Self::default()
+        }
     }
 }
 

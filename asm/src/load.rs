@@ -1,14 +1,15 @@
 //! Tells what kind of file an input is, and reads it as that.
 
-use portwise_isa::Program;
+use portwise_isa::{Architecture, Program};
 
 use crate::binary::{is_binary, read_images};
 use crate::code::Module;
 use crate::error::{Error, Failure, Result};
+use crate::image::Image;
 use crate::input::{Input, Options, Settings};
 use crate::kernel::{is_kernel, read_kernel};
 use crate::platform::wrong_architecture;
-use crate::source::{load_source, with_own_names};
+use crate::source::{Source, load_source, with_own_names};
 use crate::text::File;
 use crate::unit::Unit;
 
@@ -63,16 +64,22 @@ fn read(input: Input, options: &Settings) -> Result<Loaded, Failure> {
 }
 
 fn interpret(name: &str, bytes: &[u8], options: &Settings) -> Result<Loaded, Failure> {
+    let module = |mut image: Image, source: Option<Source>| {
+        image.has_either_convention = options.knows_windows
+            && image.architecture == Architecture::X86
+            && !source.as_ref().is_some_and(|it| it.may_vary_by_system);
+        Module::new(image, source)
+    };
     let modules = if is_binary(bytes) {
         let images = read_images(bytes)?.into_iter();
-        images.map(|image| Module::new(image, None)).collect()
+        images.map(|image| module(image, None)).collect()
     } else {
         let file = File::decode(name, bytes)?;
         if is_kernel(&file) {
             return Ok(Loaded::Kernel(read_kernel(file, options)?));
         }
         let (image, source) = load_source(file, options)?;
-        vec![Module::new(image, Some(source))]
+        vec![module(image, Some(source))]
     };
     let first = modules
         .first()

@@ -33,7 +33,7 @@ pub struct Function {
     /// The last instruction does so without being listed.
     pub open_ends: BTreeSet<usize>,
     /// The function is global and nothing in its file calls it, so that its entry and its returns
-    /// follow one of its architecture's calling conventions.
+    /// follow the ABI: System V on x86-64, AAPCS on ARM. The loader can be told to count Windows' too.
     pub follows_abi: bool,
     /// The code may be for Windows, which keeps nothing below the stack pointer.
     pub lacks_red_zone: bool,

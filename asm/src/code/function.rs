@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use portwise_isa::{Architecture, Flow, Function, Instruction, Label};
+use portwise_isa::{Flow, Function, Instruction, Label};
 
 use super::Module;
 use super::built::Built;
@@ -44,9 +44,7 @@ impl Module {
         };
         builder.function.entry = builder.index(root).unwrap_or(0);
         builder.function.lacks_red_zone = !self.image.has_standard_abi;
-        // Of Windows' conventions only that for x86-64 is described.
-        let has_convention = self.image.has_standard_abi
-            || self.image.architecture == Architecture::X86 && !self.image.hides_code;
+        let has_convention = self.image.has_standard_abi || self.image.has_either_convention;
         builder.function.follows_abi = has_convention && is_global_entry(&self.image, map, root);
         for case in reach.cases {
             builder.add_side_entry(case);

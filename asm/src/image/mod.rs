@@ -148,8 +148,8 @@ pub(crate) struct Image {
     pub has_addresses: bool,
     /// Global functions follow System V's convention or the AAPCS, and not that of Windows.
     pub has_standard_abi: bool,
-    /// Its source may be for a system for which it assembles to other code.
-    pub hides_code: bool,
+    /// They are taken to follow one of those two, whichever it is.
+    pub has_either_convention: bool,
     /// No relocations are left to tell addresses from numbers.
     pub is_linked: bool,
     /// What the addresses in Windows' tables count from.
@@ -169,7 +169,7 @@ impl Image {
             architecture,
             has_addresses: false,
             has_standard_abi: true,
-            hides_code: false,
+            has_either_convention: false,
             is_linked: false,
             base: 0,
             sections: Vec::new(),

@@ -51,7 +51,7 @@ pub(super) fn format(
     }
 }
 
-/// Whether a NASM source may hold other code for another system, which can need any register.
+/// NASM is told the system on its command line, and any condition may ask for it.
 pub(super) fn may_vary_by_system(
     dialect: Dialect,
     statements: &[Statement],

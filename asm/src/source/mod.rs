@@ -51,6 +51,8 @@ pub(crate) struct Source {
     pub shadowed_names: FxHashSet<String>,
     /// Its included files make other code for Windows than they made here.
     pub depends_on_format: bool,
+    /// Another system may get other code from it, which can need any register.
+    pub may_vary_by_system: bool,
     /// Why it took LLVM's assembler to read the source.
     pub gnu_refusal: Option<Error>,
     /// Positions in `statements`. At each place, the one with bytes comes last.
@@ -72,6 +74,7 @@ impl Source {
             written_names: FxHashMap::default(),
             shadowed_names: FxHashSet::default(),
             depends_on_format: false,
+            may_vary_by_system: false,
             gnu_refusal: None,
             by_place: Vec::new(),
             mentioned: FxHashSet::default(),

@@ -130,8 +130,6 @@ impl Unassembled {
     pub(crate) fn assemble(mut self) -> Result<(Image, Source), Failure> {
         let included = includes::texts(&self.statements, &self.folders);
         let (format, has_standard_abi) = foreign::format(self.dialect, &self.statements, &included);
-        let hides_code = !has_standard_abi
-            && foreign::may_vary_by_system(self.dialect, &self.statements, &included);
         let job = self.job(format);
         let (mut image, assembler, gnu_refusal) = job.assemble_in_turn(&self.statements)?;
         let mut shadowed_names = Default::default();
@@ -143,13 +141,18 @@ impl Unassembled {
         if self.is_preprocessed {
             shadowed_names = preprocess::defined_names(&self.files);
         }
-        (image.has_standard_abi, image.hides_code) = (has_standard_abi, hides_code);
+        image.has_standard_abi = has_standard_abi;
         let mut source = Source {
             dialect: Some(self.dialect),
             is_preprocessed: self.is_preprocessed,
             local_prefix: foreign::local_prefix(self.dialect, format),
             gnu_refusal,
             shadowed_names,
+            may_vary_by_system: foreign::may_vary_by_system(
+                self.dialect,
+                &self.statements,
+                &included,
+            ),
             depends_on_format: format == Format::Elf
                 && included.iter().any(|it| it.contains("win64")),
             ..Source::new(self.files, self.statements)

@@ -148,10 +148,10 @@ fn clang_output_for_every_format() {
             "{}",
             unit.name()
         );
-        assert!(function.follows_abi);
+        assert_ne!(function.follows_abi, function.lacks_red_zone);
         assert_eq!(
-            function.lacks_red_zone,
-            unit.name().contains("-w"),
+            function.follows_abi,
+            !unit.name().contains("-w"),
             "{}",
             unit.name()
         );

@@ -23,7 +23,9 @@ pub use constraints::{Constraint, constraints};
 pub(crate) use description::{
     INSTRUCTION_SET, call, constant, copy, depends_on_core, prefix_length,
 };
-pub(crate) use effects::{effects, visit_named_registers};
+pub(crate) use effects::effects;
+#[cfg(feature = "aarch64")]
+pub(crate) use effects::visit_named_registers;
 pub use encodable::{is_encodable, is_modified_immediate};
 pub use mnemonic::Mnemonic;
 pub use opcode::{Condition, DataType, ElementKind, Opcode};

@@ -1,6 +1,6 @@
 //! Functions over physical registers, with a frame, branches and one or two loops.
 
-use portwise_asm::{Options, Revision, Selection, Unit, load};
+use portwise_asm::{Revision, Selection, Settings, Unit};
 use portwise_isa::{Architecture, Function, Promises, Region, Surroundings, Symbol, x86};
 use portwise_models::Model;
 use portwise_scheduler::{Proposal, Rescheduler, Search, Unroll};
@@ -132,6 +132,12 @@ pub fn write(family: Family, rng: &mut SmallRng) -> String {
     format!("{text}\n{end}\n{constants}").replace("; ", "\n")
 }
 
+fn load(source: &str) -> Result<Unit, String> {
+    let mut settings = Settings::default();
+    settings.knows_windows = true;
+    settings.load(input(source)).map_err(|it| it.to_string())
+}
+
 /// After each number of passes.
 fn results(unit: &Unit, function: &Function, counts: &[u64]) -> Result<Vec<Vec<u8>>, String> {
     let after = |&passes: &u64| {
@@ -177,7 +183,7 @@ pub fn check_under(
     source: &str,
     search: &Search,
 ) -> Result<Vec<Proposal>, String> {
-    let unit = load(input(source), &Options::default()).map_err(|it| it.to_string())?;
+    let unit = load(source)?;
     let regions = unit.select(&Selection::default()).unwrap();
     assert!(!regions.is_empty());
     let mut all = Vec::new();
@@ -209,7 +215,7 @@ fn check_output(
     text: &str,
     (counts, expected): (&[u64], &[Vec<u8>]),
 ) -> Result<(), String> {
-    let unit = load(input(text), &Options::default()).map_err(|it| it.to_string())?;
+    let unit = load(text)?;
     let rewritten = unit.functions().map_err(|it| it.to_string())?.remove(0);
     let has_avx512 = |it: &Function| it.instructions.iter().any(x86::needs_avx512);
     if has_avx512(&rewritten) && !has_avx512(original.0) && !promises.regions.allows_new_extensions
